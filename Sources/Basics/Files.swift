@@ -1,0 +1,83 @@
+import Glibc
+
+/// Whole files and directories, private to their owner.
+package enum Files {
+    package static func exists(_ path: String) -> Bool { access(path, F_OK) == 0 }
+
+    package static func read(_ path: String, limit: Int) throws(Failure) -> Bytes {
+        let file = open(path, O_RDONLY | O_CLOEXEC)
+        guard file >= 0 else { throw .system("open \(path)") }
+        defer { close(file) }
+        var bytes = Bytes()
+        while case let more = try Descriptor(file, name: path).read(), !more.isEmpty {
+            bytes += more
+            guard bytes.count <= limit else {
+                throw Failure(
+                    .usage, "too-large", "\(path) is over \(limit) bytes", remedy: "check that it is the right file")
+            }
+        }
+        return bytes
+    }
+
+    /// Atomic and synced: a crash or a full disk leaves the old contents or the new. One writer at a time.
+    package static func write(_ bytes: Bytes, to path: String) throws(Failure) {
+        let draft = path + draftSuffix
+        unlink(draft)
+        let file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+        guard file >= 0 else { throw .system("write to \(path)") }
+        defer { close(file) }
+        do throws(Failure) {
+            try Descriptor(file, name: path).write(bytes)
+            guard fsync(file) == 0, rename(draft, path) == 0 else { throw .system("write to \(path)") }
+        } catch {
+            unlink(draft)
+            throw error
+        }
+        try sync(directory: parent(of: path))
+    }
+
+    /// Ends the name of a file that `write` has not finished.
+    package static let draftSuffix = ".draft"
+
+    package static func sync(directory path: String) throws(Failure) {
+        let directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        guard directory >= 0 else { throw .system("open \(path)") }
+        defer { close(directory) }
+        guard fsync(directory) == 0 else { throw .system("sync \(path)") }
+    }
+
+    /// Makes it and any missing parents, with mode 0700.
+    package static func makeDirectory(_ path: String) throws(Failure) {
+        guard !exists(path) else { return }
+        let above = parent(of: path)
+        if above != path { try makeDirectory(above) }
+        guard mkdir(path, 0o700) == 0 || errno == EEXIST else { throw .system("create \(path)") }
+        try? sync(directory: above)  // The parent may be one that we can write to but not read.
+    }
+
+    package static func list(_ path: String) throws(Failure) -> [String] {
+        guard let directory = opendir(path) else { throw .system("list \(path)") }
+        defer { closedir(directory) }
+        var names: [String] = []
+        while let entry = readdir(directory) {
+            let start = UnsafeRawPointer(entry) + (MemoryLayout<dirent>.offset(of: \.d_name) ?? 0)
+            let name = String(cString: start.assumingMemoryBound(to: CChar.self))
+            if name != ".", name != ".." { names.append(name) }
+        }
+        return names.sorted()
+    }
+
+    /// Removes a file or a whole tree, following no link. A missing path is no error.
+    package static func remove(_ path: String) throws(Failure) {
+        if unlink(path) == 0 || errno == ENOENT { return }
+        guard errno == EISDIR else { throw .system("remove \(path)") }
+        for name in try list(path) { try remove(path + "/" + name) }
+        guard rmdir(path) == 0 else { throw .system("remove \(path)") }
+    }
+
+    package static func parent(of path: String) -> String {
+        let parts = path.utf8.split(separator: UInt8(ascii: "/")).dropLast().map { String(decoding: $0, as: UTF8.self) }
+        let start = path.utf8.first == UInt8(ascii: "/") ? "/" : parts.isEmpty ? "." : ""
+        return start + parts.joined(separator: "/")
+    }
+}

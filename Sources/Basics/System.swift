@@ -1,0 +1,44 @@
+import CSystem
+import Glibc
+
+/// This process: its arguments, environment, clocks and limits.
+package enum System {
+    /// The command line after the program's name.
+    package static var words: [Bytes] {
+        (1..<max(1, Int(CommandLine.argc))).compactMap { index in
+            CommandLine.unsafeArgv[index].map { Bytes(UnsafeRawBufferPointer(start: $0, count: strlen($0))) }
+        }
+    }
+
+    /// Nil when unset or empty.
+    package static func environment(_ name: String) -> String? {
+        getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+    }
+
+    package static var now: Instant { Instant(milliseconds: milliseconds(on: CLOCK_BOOTTIME)) }
+    package static var unixTime: Int64 { milliseconds(on: CLOCK_REALTIME) / 1000 }
+
+    package static func milliseconds(on clock: clockid_t) -> Int64 {
+        var time = timespec()
+        clock_gettime(clock, &time)
+        return Int64(time.tv_sec) * 1000 + Int64(time.tv_nsec) / 1_000_000
+    }
+
+    /// What both programs do first: no core dumps, and a closed pipe is an error rather than a signal.
+    package static func harden() throws(Failure) {
+        guard dyad_forbid_core_dumps() == 0 else { throw .system("turn off core dumps") }
+        signal(SIGPIPE, SIG_IGN)
+    }
+
+    /// Lifts the soft limit on descriptors to the hard one, and returns it.
+    @discardableResult
+    package static func raiseDescriptorLimit() -> Int {
+        var limit = rlimit()
+        let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+        getrlimit(resource, &limit)
+        limit.rlim_cur = limit.rlim_max
+        setrlimit(resource, &limit)
+        getrlimit(resource, &limit)
+        return Int(clamping: limit.rlim_cur)
+    }
+}
