@@ -1,3 +1,13 @@
+extension Unicode.Scalar {
+    /// A control character, a line separator, or a mark that reorders text.
+    package var controlsTerminals: Bool {
+        switch value {
+        case 0..<0x20, 0x7f..<0xa0, 0x061c, 0x200e, 0x200f, 0x2028...0x202e, 0x2066...0x2069: true
+        default: false
+        }
+    }
+}
+
 extension String {
     /// Text as an editor saved it: UTF-8, or UTF-16 in either byte order, with any byte-order mark removed.
     package init(savedText bytes: Bytes) {
@@ -35,7 +45,7 @@ extension String {
             case 0x09: result += "\\t"
             case 0x0d: result += "\\r"
             case 0..<0x20, 0x7f: result += "\\x" + [UInt8(scalar.value)].hex
-            case 0x80..<0xa0, 0x061c, 0x200e, 0x200f, 0x2028...0x202e, 0x2066...0x2069:
+            case _ where scalar.controlsTerminals:
                 result += "\\u{\(String(scalar.value, radix: 16))}"
             default: result.unicodeScalars.append(scalar)
             }

@@ -1,0 +1,4 @@
+#pragma once
+#include "dyad_crypto.h"
+#include "dyad_net.h"
+#include "dyad_process.h"

@@ -1,0 +1,55 @@
+import Basics
+import CSystem
+
+package enum SHA256 {
+    package static let size = 32
+
+    package static func hash(_ bytes: Bytes) -> Bytes {
+        var digest = Bytes(repeating: 0, count: size)
+        crypto_hash_sha256(&digest, bytes, UInt64(bytes.count))
+        return digest
+    }
+}
+
+/// HMAC-SHA256.
+package enum HMAC {
+    package static func code(key: Secret, _ message: Bytes) -> Secret {
+        key.withBytes { code(key: $0, count: key.count, secret: nil, message) }
+    }
+
+    /// Over `secret` and then `message`, without copying the secret.
+    static func code(key: UnsafePointer<UInt8>, count: Int, secret: Secret?, _ message: Bytes) -> Secret {
+        Secret { output in
+            var state = crypto_auth_hmacsha256_state()
+            crypto_auth_hmacsha256_init(&state, key, count)
+            if let secret { _ = secret.withBytes { crypto_auth_hmacsha256_update(&state, $0, UInt64(secret.count)) } }
+            crypto_auth_hmacsha256_update(&state, message, UInt64(message.count))
+            crypto_auth_hmacsha256_final(&state, output)  // This also wipes the state.
+        }
+    }
+}
+
+/// HKDF-SHA256 (RFC 5869), in blocks of 32 bytes.
+package enum HKDF {
+    package static func blocks(_ count: Int, salt: Secret, input: Secret, info: Bytes = []) -> [Secret] {
+        expand(count, salt.withBytes { HMAC.code(key: $0, count: salt.count, secret: input, []) }, info: info)
+    }
+
+    /// One key. The info is the label, a zero byte and the context, so no two labels can run into each other.
+    package static func key(from input: Secret, salt: Bytes = [], label: String, context: Bytes = []) -> Secret {
+        let salt = salt.isEmpty ? Bytes(repeating: 0, count: SHA256.size) : salt
+        let extracted = HMAC.code(key: salt, count: salt.count, secret: input, [])
+        return expand(1, extracted, info: Bytes(label.utf8) + [0] + context)[0]
+    }
+
+    private static func expand(_ count: Int, _ extracted: Secret, info: Bytes) -> [Secret] {
+        var blocks: [Secret] = []
+        for counter in 1...UInt8(count) {
+            blocks.append(
+                extracted.withBytes {
+                    HMAC.code(key: $0, count: extracted.count, secret: blocks.last, info + [counter])
+                })
+        }
+        return blocks
+    }
+}
