@@ -1,0 +1,93 @@
+import Basics
+import Primitives
+
+/// Names one run of one device towards one contact. Message numbers count within it.
+package typealias StreamID = UInt64
+
+/// The payload of a handshake envelope: `step (1) || attempt (32) || fields`.
+package struct HandshakeFrame: Equatable {
+    package enum Refusal: UInt64, Sendable {
+        /// The inviter has restarted or run out of room, so this attempt can never finish.
+        case unknownAttempt = 1
+        case codeUsed = 2
+        case codeRevoked = 3
+        case hybridRequired = 4
+        case noCommonVersion = 5
+    }
+
+    package enum Step: Equatable {
+        case first(noise: Bytes)
+        case second(noise: Bytes)
+        /// With the joiner's first ratchet message, which lets the inviter send.
+        case third(noise: Bytes, opener: Bytes)
+        case refused(Refusal)
+    }
+
+    /// The joiner's ephemeral public key.
+    package let attempt: Bytes
+    package let step: Step
+
+    package init(attempt: Bytes, _ step: Step) { (self.attempt, self.step) = (attempt, step) }
+
+    package init(_ payload: Bytes) throws(Malformed) {
+        var reader = ByteReader(payload)
+        let number = try reader.byte()
+        attempt = try reader.take(X25519.size)
+        let fields = try Fields(reader.rest())
+        switch number {
+        case 1:
+            let noise = try fields.bytes(1)
+            guard noise.starts(with: attempt) else { throw Malformed() }
+            step = .first(noise: noise)
+        case 2: step = .second(noise: try fields.bytes(1))
+        case 3: step = .third(noise: try fields.bytes(1), opener: try fields.bytes(2))
+        case 4:
+            guard let refusal = Refusal(rawValue: try fields.number(3)) else { throw Malformed() }
+            step = .refused(refusal)
+        default: throw Malformed()
+        }
+    }
+
+    package var envelope: Envelope {
+        var fields = Fields()
+        let number: UInt8
+        switch step {
+        case .first(let noise):
+            number = 1
+            fields.add(1, noise)
+        case .second(let noise):
+            number = 2
+            fields.add(1, noise)
+        case .third(let noise, let opener):
+            number = 3
+            fields.add(1, noise)
+            fields.add(2, opener)
+        case .refused(let refusal):
+            number = 4
+            fields.add(3, number: refusal.rawValue)
+        }
+        return Envelope(.handshake, [number] + attempt + fields.encoded)
+    }
+}
+
+/// The payload of a reset envelope: an inviter with no session asks the joiner for a handshake.
+package struct ResetRequest: Hashable {
+    package let stream: StreamID
+    /// How many sessions this stream has given up, so that it can ask more than once.
+    package let serial: UInt64
+
+    package init(stream: StreamID, serial: UInt64) { (self.stream, self.serial) = (stream, serial) }
+
+    package init(_ fields: Fields) throws(Malformed) {
+        self.init(stream: try fields.number(1), serial: try fields.number(2))
+    }
+
+    package var fields: Fields {
+        var fields = Fields()
+        fields.add(1, number: stream)
+        fields.add(2, number: serial)
+        return fields
+    }
+
+    package var envelope: Envelope { Envelope(.reset, fields.encoded) }
+}

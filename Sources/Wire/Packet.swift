@@ -1,0 +1,161 @@
+import Basics
+
+/// The plaintext of a ratchet message: who has what, and any new pieces.
+package struct Packet: Equatable {
+    /// Each lane is numbered and held back on its own, so unread messages cannot block anything else.
+    package enum Lane: UInt8, CaseIterable, Sendable {
+        case control = 0
+        case messages = 1
+    }
+
+    /// A message travels as one or more pieces with consecutive numbers, and is known by the first.
+    package struct Piece: Equatable {
+        package struct Flags: OptionSet, Sendable {
+            package let rawValue: UInt8
+            package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+            package static let first = Self(rawValue: 1)
+            package static let last = Self(rawValue: 2)
+            /// It only keeps the place of a message that was cancelled or is read already.
+            package static let void = Self(rawValue: 4)
+            /// Its body is the number of an earlier message, to be dropped if still unread.
+            package static let withdrawal = Self(rawValue: 8)
+        }
+
+        package static let sizeLimit = 64000
+
+        package let number: UInt64
+        package var flags: Flags
+        package var body: Bytes
+
+        package init(number: UInt64, flags: Flags, body: Bytes) {
+            (self.number, self.flags, self.body) = (number, flags, body)
+        }
+    }
+
+    /// What the packet's sender has of the other side's pieces.
+    package struct Receipt: Equatable {
+        package static let rangeLimit = 512
+
+        /// Every piece below this number has arrived.
+        package var deliveredBelow: UInt64 = 0
+        /// The cost that it will still take, counted from `deliveredBelow`.
+        package var room: UInt64 = 0
+        /// Pieces that it is done with. Ascending and disjoint, as is `held`.
+        package var read: [Range<UInt64>] = []
+        /// Pieces that arrived beyond a gap.
+        package var held: [Range<UInt64>] = []
+
+        package init() {}
+    }
+
+    package struct Section: Equatable {
+        /// The lowest number that the sender still holds.
+        package var floor: UInt64
+        package var receipt: Receipt
+        package var pieces: [Piece]
+
+        package init(floor: UInt64, receipt: Receipt, pieces: [Piece]) {
+            (self.floor, self.receipt, self.pieces) = (floor, receipt, pieces)
+        }
+    }
+
+    package enum Answer: UInt8, Comparable {
+        case none, wanted
+        /// A probe: the sender doubts the relay that it was using.
+        case onEveryRelay
+
+        package static func < (left: Self, right: Self) -> Bool { left.rawValue < right.rawValue }
+    }
+
+    package let from: StreamID
+    package let to: StreamID
+    /// Counts from 1 within the sender's stream.
+    package let number: UInt64
+    /// The highest number that has arrived from the other side.
+    package let seen: UInt64
+    package var answer: Answer
+    package var sections: [Lane: Section] = [:]
+
+    package init(from: StreamID, to: StreamID, number: UInt64, seen: UInt64, answer: Answer) {
+        (self.from, self.to, self.number, self.seen, self.answer) = (from, to, number, seen, answer)
+    }
+
+    package init(_ bytes: Bytes) throws(Malformed) {
+        var reader = ByteReader(bytes)
+        self.init(
+            from: try reader.bigEndian(), to: try reader.bigEndian(), number: try reader.varint(),
+            seen: try reader.varint(),
+            answer: Answer(rawValue: try reader.byte()) ?? .wanted)
+        while !reader.isAtEnd {
+            let (lane, body) = (Lane(rawValue: try reader.byte()), try reader.sized())
+            if let lane { sections[lane] = try Self.section(body) }
+        }
+    }
+
+    package var encoded: Bytes {
+        var bytes = Bytes()
+        bytes.append(bigEndian: from)
+        bytes.append(bigEndian: to)
+        bytes.append(varint: number)
+        bytes.append(varint: seen)
+        bytes.append(answer.rawValue)
+        for lane in Lane.allCases {
+            guard let section = sections[lane] else { continue }
+            bytes.append(lane.rawValue)
+            bytes.append(sized: Self.encode(section))
+        }
+        return bytes
+    }
+
+    private static func encode(_ section: Section) -> Bytes {
+        var bytes = Bytes()
+        for number in [section.floor, section.receipt.deliveredBelow, section.receipt.room] {
+            bytes.append(varint: number)
+        }
+        for ranges in [section.receipt.read, section.receipt.held] {
+            bytes.append(varint: UInt64(ranges.count))
+            var end: UInt64 = 0
+            for range in ranges {
+                bytes.append(varint: range.lowerBound - end)
+                bytes.append(varint: range.upperBound - range.lowerBound)
+                end = range.upperBound
+            }
+        }
+        for piece in section.pieces {
+            bytes.append(varint: piece.number)
+            bytes.append(piece.flags.rawValue)
+            bytes.append(sized: piece.body)
+        }
+        return bytes
+    }
+
+    private static func section(_ bytes: Bytes) throws(Malformed) -> Section {
+        var reader = ByteReader(bytes)
+        var section = Section(floor: try reader.varint(), receipt: Receipt(), pieces: [])
+        section.receipt.deliveredBelow = try reader.varint()
+        section.receipt.room = try reader.varint()
+        section.receipt.read = try ranges(&reader)
+        section.receipt.held = try ranges(&reader)
+        while !reader.isAtEnd {
+            let piece = Piece(
+                number: try reader.varint(), flags: .init(rawValue: try reader.byte()), body: try reader.sized())
+            guard piece.body.count <= Piece.sizeLimit else { throw Malformed() }
+            section.pieces.append(piece)
+        }
+        return section
+    }
+
+    private static func ranges(_ reader: inout ByteReader) throws(Malformed) -> [Range<UInt64>] {
+        let count = try reader.varint()
+        guard count <= Receipt.rangeLimit else { throw Malformed() }
+        var ranges: [Range<UInt64>] = []
+        for _ in 0..<count {
+            let start = (ranges.last?.upperBound ?? 0) + (try reader.varint())
+            let end = start + (try reader.varint())
+            guard end < 1 << 56 else { throw Malformed() }
+            ranges.append(start..<end)
+        }
+        return ranges
+    }
+}

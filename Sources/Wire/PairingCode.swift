@@ -1,0 +1,117 @@
+import Basics
+import Primitives
+
+/// What the inviter prints and the joiner pastes.
+package struct PairingCode: Equatable, Sendable {
+    package struct Flags: OptionSet, Sendable {
+        package let rawValue: UInt8
+        package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+        /// No relay but those named may carry this pair.
+        package static let exclusive = Self(rawValue: 1)
+        /// The inviter refuses the classical suite.
+        package static let requiresHybrid = Self(rawValue: 2)
+        static let known: Self = [.exclusive, .requiresHybrid]
+    }
+
+    package static let prefix = "dyad1"
+    package static let relayLimit = 3
+    package static let defaultLife = Duration.seconds(300)
+    package static let lifeLimit = Duration.seconds(3600)
+    static let checksumSize = 5
+    /// From a code with no relay to one with three of the longest.
+    static let sizes = 76...(76 + relayLimit * (RelayAddress.lengthLimit + 5))
+
+    package let flags: Flags
+    /// Unix time, by the inviter's clock.
+    package let expires: Int64
+    package let psk: Secret
+    package let inviterKey: Bytes
+    /// All https, because no other `RelayAddress` exists.
+    package let relays: [RelayAddress]
+
+    package init(flags: Flags, expires: Int64, psk: Secret, inviterKey: Bytes, relays: [RelayAddress]) {
+        precondition(relays.count <= Self.relayLimit)
+        (self.flags, self.expires, self.psk, self.inviterKey, self.relays) = (flags, expires, psk, inviterKey, relays)
+    }
+
+    package var text: String { Self.prefix + Crockford.encode(bytes) }
+
+    package var bytes: Bytes {
+        var body = [flags.rawValue]
+        body.append(bigEndian: UInt32(clamping: expires))
+        body += psk.revealed + inviterKey
+        for relay in relays {
+            body.append(sized: Bytes(relay.location.dropFirst("https://".count).utf8))
+            body.append(sized: relay.pin ?? [])
+            body.append(sized: Bytes((relay.token ?? "").utf8))
+        }
+        var bytes = Bytes()
+        bytes.append(bigEndian: UInt16(2 + body.count + Self.checksumSize))
+        bytes += body
+        return bytes + Self.checksum(bytes)
+    }
+
+    package init(bytes: Bytes) throws(CodeError) {
+        let checked = Bytes(bytes.dropLast(Self.checksumSize))
+        guard Self.checksum(checked) == bytes.suffix(Self.checksumSize) else { throw .mistyped }
+        var reader = ByteReader(checked)
+        var relays: [RelayAddress] = []
+        do {
+            guard try Int(reader.bigEndian(UInt16.self)) == bytes.count else { throw Malformed() }
+            flags = Flags(rawValue: try reader.byte())
+            guard Flags.known.isSuperset(of: flags) else { throw CodeError.unknownFlag }
+            expires = Int64(try reader.bigEndian(UInt32.self))
+            psk = Secret(copying: try reader.take(Secret.keySize))
+            inviterKey = try reader.take(X25519.size)
+            while !reader.isAtEnd, relays.count < Self.relayLimit {
+                let (location, pin, token) = (try reader.sized(), try reader.sized(), try reader.sized())
+                let parameters =
+                    (pin.isEmpty ? [] : "pin=\(pin.hex)&".utf8.map { $0 })
+                    + (token.isEmpty ? [] : "token=".utf8 + token)
+                relays.append(
+                    try RelayAddress(
+                        String(decoding: "https://".utf8 + location + "#".utf8 + parameters, as: UTF8.self)))
+            }
+        } catch {
+            throw error as? CodeError ?? (error is Failure ? .badRelay : .mistyped)
+        }
+        self.relays = relays
+        // One spelling only, since the handshake binds these very bytes.
+        guard Set(relays.map(\.authority)).count == relays.count, self.bytes == bytes else { throw .badRelay }
+    }
+
+    package static func checksum(_ bytes: Bytes) -> Bytes {
+        Bytes(SHA256.hash(prefix.utf8 + bytes).prefix(checksumSize))
+    }
+}
+
+/// Why text gave no code. A later case says more than an earlier one.
+package enum CodeError: Error, Comparable {
+    case missing, cut, mistyped, unknownFlag, badRelay, several, tooLong
+
+    package var failure: Failure {
+        let again = "copy the whole code again; it has not been used up"
+        let (kind, cause, remedy) =
+            switch self {
+            case .missing:
+                (
+                    "code-missing", "there is no pairing code in that text",
+                    "paste what 'dyad invite' printed; it starts with dyad1"
+                )
+            case .cut: ("code-cut", "the pairing code is too short: a part of it is missing", again)
+            case .mistyped:
+                ("code-mistyped", "the pairing code fails its checksum: a character is wrong, missing or extra", again)
+            case .unknownFlag:
+                ("code-too-new", "the pairing code uses a feature that this dyad lacks", "upgrade dyad on this device")
+            case .badRelay:
+                (
+                    "code-bad-relay", "the pairing code names a relay that is not a valid https address",
+                    "ask for a new code"
+                )
+            case .several: ("code-ambiguous", "that text holds more than one pairing code", "paste only the newest")
+            case .tooLong: ("code-too-long", "that text is over 256 KiB", "paste only the code")
+            }
+        return Failure(.usage, kind, cause, remedy: remedy)
+    }
+}

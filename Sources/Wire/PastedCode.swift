@@ -1,0 +1,103 @@
+import Basics
+
+/// Finding a code in text that mail, chat, a phone or a terminal has had its way with.
+///
+/// The code states its own length and ends in a checksum, so it is safe to try several readings of the text.
+extension PairingCode {
+    package static let pasteLimit = 256 * 1024
+    /// How many places that look like the start of a code are tried in each reading.
+    private static let startLimit = 64
+
+    package init(findingIn pasted: String) throws(CodeError) {
+        guard pasted.utf8.count <= Self.pasteLimit else { throw .tooLong }
+        let plain = Self.plain(pasted)
+        let unmarked = Self.withoutMarkup(plain)
+        var problem = CodeError.missing
+        for reading in [plain, unmarked, Self.withoutMargin(plain), Self.withoutMargin(unmarked)] {
+            var found: [PairingCode] = []
+            // U is no digit, but as a slip it should fail the checksum, not shorten the code.
+            let digits = reading.compactMap { $0 | 0x20 == UInt8(ascii: "u") ? 0 : Crockford.value(of: $0) }
+            for start in Self.starts(in: digits) {
+                do throws(CodeError) {
+                    let code = try Self(digits: digits[start...])
+                    if !found.contains(code) { found.append(code) }
+                } catch { problem = max(problem, error) }
+            }
+            guard found.count <= 1 else { throw .several }
+            if let code = found.first {
+                self = code
+                return
+            }
+        }
+        throw problem
+    }
+
+    private init(digits: ArraySlice<UInt8>) throws(CodeError) {
+        guard digits.count >= 4 else { throw .cut }
+        let size = Crockford.bytes(digits.prefix(4)).reduce(0) { $0 << 8 | Int($1) }
+        guard Self.sizes.contains(size) else { throw digits.count < Self.sizes.lowerBound ? .missing : .mistyped }
+        let own = digits.prefix(Crockford.digitCount(size))
+        guard own.count == Crockford.digitCount(size) else { throw .cut }
+        try self.init(bytes: Crockford.bytes(own))
+    }
+
+    private static func starts(in digits: Bytes) -> [Int] {
+        let marker = prefix.utf8.compactMap(Crockford.value)
+        let all = digits.indices.lazy.filter { digits[$0...].starts(with: marker) }.map { $0 + marker.count }
+        // Prose such as "dyad invite" also reads as the prefix; a real code's length starts with a zero digit.
+        let likely = Array(all.filter { digits[$0...].first ?? 0 <= 1 }.prefix(startLimit))
+        return likely.isEmpty ? Array(all.prefix(1)) : likely
+    }
+
+    /// ASCII, with typographic substitutions undone and terminal escape sequences removed.
+    private static func plain(_ text: String) -> Bytes {
+        let substitutes: [Unicode.Scalar: String] = ["×": "x", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬅ": "st", "ﬆ": "st"]
+        var result = Bytes()
+        var rest = text.unicodeScalars[...]
+        while let scalar = rest.popFirst() {
+            switch scalar.value {
+            case 0x1b where rest.first == "[": rest = rest.dropFirst().drop { $0.value < 0x40 }.dropFirst()
+            case 0x1b where rest.first == "(": rest = rest.dropFirst(2)
+            case 0..<0x80: result.append(UInt8(scalar.value))
+            case 0xff01...0xff5e: result.append(UInt8(scalar.value - 0xfee0))  // Full-width forms.
+            default: result += (substitutes[scalar] ?? "").utf8
+            }
+        }
+        return result
+    }
+
+    /// Without HTML tags and entities, quoted-printable and percent escapes, and escapes such as `\n`.
+    private static func withoutMarkup(_ text: Bytes) -> Bytes {
+        var result = Bytes()
+        var rest = text[...]
+        while let byte = rest.popFirst() {
+            switch Unicode.Scalar(byte) {
+            case "<" where rest.prefix(120).contains(UInt8(ascii: ">")):
+                rest = rest.drop { $0 != UInt8(ascii: ">") }
+            case "&" where rest.prefix(10).contains(UInt8(ascii: ";")):
+                rest = rest.drop { $0 != UInt8(ascii: ";") }
+            case "=", "%":
+                if let escaped = Bytes(hex: String(decoding: rest.prefix(2), as: UTF8.self)) {
+                    result += escaped
+                    rest = rest.dropFirst(2)
+                }
+            case "\\" where rest.first.map("nrt".utf8.contains) ?? false:
+                rest = rest.dropFirst()
+                result.append(UInt8(ascii: "\n"))
+            default: result.append(byte)
+            }
+        }
+        return result
+    }
+
+    /// For a code wrapped in a log or a chat that puts the same number of words, such as a time and a name, before
+    /// every line: the text from the code's start, with that many words left out of each later line.
+    private static func withoutMargin(_ text: Bytes) -> Bytes {
+        let lines = text.split { $0 == 10 || $0 == 13 }.map { $0.split { $0 == 32 || $0 == 9 } }
+        let isStart = { (word: ArraySlice<UInt8>) in word.map { $0 | 0x20 }.starts(with: prefix.utf8) }
+        guard let first = lines.firstIndex(where: { $0.contains(where: isStart) }),
+            let column = lines[first].firstIndex(where: isStart)
+        else { return [] }
+        return Bytes(lines[first...].flatMap { $0.dropFirst(column) }.joined())
+    }
+}
