@@ -1,0 +1,139 @@
+import Basics
+import Primitives
+import Wire
+
+/// One device's whole protocol, with no I/O and no clock.
+///
+/// Its driver sets `now`, tells it what happened or what the user wants, then calls `advance` and carries out the
+/// effects. The daemon is one such driver and the simulator is another.
+package final class Device {
+    let context: Context
+    private(set) var peers: [Contact.ID: Peer] = [:]
+    var invitations: [Inviting] = []
+    var joins: [Joining] = []
+    /// By name in lower case.
+    var names: [String: Contact.ID] = [:]
+    /// Peers with a message that is unread here or not yet delivered there.
+    private(set) var busy: Set<Contact.ID> = []
+    /// By our stream, which message ids name.
+    private(set) var streams: [StreamID: Contact.ID] = [:]
+    private var deadlines: [ObjectIdentifier: Instant] = [:]
+
+    /// When `advance` is next needed. It may be early, never late.
+    package private(set) var deadline: Instant?
+
+    /// `save` must make the records durable before it returns.
+    package init(
+        _ pairings: Pairings, canRunHybrid: Bool, entropy: any Entropy, now: Moment,
+        save: @escaping (Pairings) throws(Failure) -> Void
+    ) {
+        context = Context(
+            pairings: pairings, suites: canRunHybrid ? [.classical, .hybrid] : [.classical], entropy: entropy, now: now,
+            save: save)
+        for contact in pairings.contacts {
+            add(Peer(contact, stream: entropy.number(), context: context))
+            guard let code = contact.pending?.code else { continue }
+            // A new attempt may not be weaker than the one that it replaces.
+            let suites = contact.suite == .hybrid ? context.suites.intersection([.hybrid]) : context.suites
+            joins.append(Joining(name: contact.name, code: code, suites: suites, pending: contact, device: self))
+        }
+        invitations = pairings.invitations.map { Inviting($0, device: self) }
+    }
+
+    deinit { context.forgetParties() }
+
+    package var now: Moment {
+        get { context.now }
+        set { context.now = newValue }
+    }
+
+    package var pairings: Pairings { context.pairings }
+
+    /// True if it was provably new, so that a driver can slow down for a relay that serves only rubbish and replays.
+    @discardableResult
+    package func receive(_ blob: Bytes, from mailbox: Mailbox) -> Bool {
+        guard let party = context.routes[mailbox] else { return false }
+        let before = context.freshPackets
+        party.receive(blob, from: mailbox)
+        context.wake(party)
+        return context.freshPackets > before
+    }
+
+    /// A sweep found the mailbox empty.
+    package func drained(_ mailbox: Mailbox) {
+        (context.routes[mailbox] as? Peer)?.addresses.drained(mailbox, in: context)
+    }
+
+    /// The mailbox's relay answers again after a failure.
+    package func regained(_ mailbox: Mailbox) {
+        guard let party = context.routes[mailbox] else { return }
+        party.regained()
+        context.wake(party)
+    }
+
+    /// The wall clock has stepped, or the machine has slept.
+    package func clockJumped() { parties.forEach(context.wake) }
+
+    package func advance() -> [Effect] {
+        if let due = deadline, now.instant >= due {
+            deadline = nil
+            for party in parties {
+                guard let next = deadlines[ObjectIdentifier(party)] else { continue }
+                if next <= now.instant { context.wake(party) } else { deadline = earliest(deadline, next) }
+            }
+        }
+        while !context.awake.isEmpty {
+            for party in context.takeAwake() { advance(party) }
+        }
+        defer { context.effects = [] }
+        return context.effects
+    }
+
+    private func advance(_ party: any Party) {
+        let peer = party as? Peer
+        guard peer.map({ peers[$0.contact.id] === $0 }) ?? true else { return }
+        let next = party.advance()
+        deadlines[ObjectIdentifier(party)] = next
+        deadline = earliest(deadline, next)
+        guard let peer else { return }
+        let id = peer.contact.id
+        if peer.unread.count + peer.delivery[outbox: .messages].queuedCount > 0 {
+            busy.insert(id)
+        } else {
+            busy.remove(id)
+        }
+        if peer.contact.pending == nil { joins.filter { $0.contactID == id }.forEach(context.wake) }
+    }
+
+    /// In a fixed order, so that a run can be replayed exactly.
+    private var parties: [any Party] { pairings.contacts.compactMap { peers[$0.id] } + invitations + joins }
+
+    func add(_ peer: Peer) {
+        peers[peer.contact.id] = peer
+        names[peer.contact.name.lowercased()] = peer.contact.id
+        streams[peer.delivery.stream] = peer.contact.id
+    }
+
+    func remove(_ peer: Peer) throws(Failure) {
+        let id = peer.contact.id
+        try context.commit { $0.contacts.removeAll { $0.id == id } }
+        peer.report(
+            peer.delivery[outbox: .messages].messages.map { .init(number: $0.number, state: .failed(.removed)) })
+        peer.addresses.close(in: context)
+        (peers[id], names[peer.contact.name.lowercased()], streams[peer.delivery.stream]) = (nil, nil, nil)
+        deadlines[ObjectIdentifier(peer)] = nil
+        busy.remove(id)
+    }
+
+    /// Names match in any case.
+    func peer(named name: String) throws(Failure) -> Peer {
+        if let peer = names[name.trimmed.lowercased()].flatMap({ peers[$0] }) { return peer }
+        let guess = name.closest(in: pairings.contacts.map(\.name)).map { "did you mean \($0)?" }
+        let waiting = openInvitation(named: name).map { _ in
+            "its code has not been used yet; run 'dyad join' on the other device"
+        }
+        throw Failure(
+            .usage, "no-such-contact", "there is no contact named '\(name.prefix(Limits.nameLength))'",
+            remedy: waiting ?? guess ?? "list them with 'dyad contacts', or pair with 'dyad invite NAME'")
+    }
+}

@@ -1,0 +1,45 @@
+import Basics
+
+/// Every bound that the state machines keep.
+package enum Limits {
+    package static let contacts = 10_000
+    /// Codes that have not expired, and separately joins in progress.
+    package static let codes = 1000
+    package static let nameLength = 64
+    package static let configuredRelays = 8
+
+    package static let messageSize = 1 << 20
+    /// What a piece costs beyond its bytes, so that empty messages count too.
+    package static let pieceCost = 128
+    /// For each contact, the cost of the messages that are not read yet. Past it, sending waits or is refused.
+    package static let outbox = 64 << 20
+    /// For each contact. Past it the sender is held back.
+    package static let unread = 32 << 20
+    /// For each contact. Past it the oldest read messages go before their lifetime is over.
+    package static let history = 4 << 20
+    /// The cost that may be on its way. It halves on loss, so that a slow link is not buried in copies.
+    package static let window = (128 << 10)...(4 << 20)
+
+    package static let unreadLife = Duration.days(7)
+    package static let defaultLifetime = Duration.hours(24)
+    package static let lifetimes = Duration.seconds(1)...Duration.days(30)
+    /// Unanswered proposals of one kind.
+    static let proposals = 8
+
+    /// With this many unacknowledged packets a session sends only probes and answers.
+    static let unacknowledged: UInt64 = 1000
+    /// With this many it is given up, before the peer's limit on skipped keys could make it unreadable.
+    static let abandonment: UInt64 = 1500
+    static let sessionLife = Duration.minutes(10)
+    /// How long a replaced session still receives.
+    static let sessionGrace = Duration.minutes(1)
+    static let replacementOverdue = Duration.hours(1)
+    /// Unfinished handshakes that an inviter remembers.
+    static let attempts = 8
+
+    /// The longest pauses between repeats. They keep a week of either kind under 1 MiB on a relay.
+    static let smallFramePause = Duration.minutes(5)
+    static let largeFramePause = Duration.hours(1)
+    /// How long a joiner tries a code that its own clock calls expired.
+    static let expiryGrace = Duration.seconds(4)
+}

@@ -1,0 +1,105 @@
+import Basics
+import Primitives
+import Wire
+
+/// The inviter's side of one code. The first finished handshake burns it; after that it listens only to refuse.
+final class Inviting: Party {
+    private(set) var invitation: Invitation
+    private unowned let device: Device
+    private let context: Context
+    private let setup: HandshakeSetup
+    private let stream: StreamID
+    private var attempts = Attempts()
+    /// Attempts that were refused as reuse, so that a repeated message 3 is told the same and raises no second alarm.
+    private var refused: [Bytes] = []
+
+    init(_ invitation: Invitation, device: Device) {
+        (self.invitation, self.device, context) = (invitation, device, device.context)
+        setup = .pairing(invitation.code, as: .inviter, identity: context.pairings.identity, suites: context.suites)
+        stream = context.entropy.number()
+        for mailbox in mailboxes { context.watch(mailbox, for: self) }
+        context.wake(self)
+    }
+
+    private var mailboxes: [Mailbox] { invitation.code.relays.map { .rendezvous(psk: invitation.code.psk, relay: $0) } }
+    private var remainingLife: Int64 { invitation.code.expires - context.now.unixTime }
+
+    func revoke() throws(Failure) {
+        var draft = invitation
+        draft.state = .revoked
+        try context.commit { $0.put(draft) }
+        invitation = draft
+        context.report(.pairingFailed(name: invitation.name, .revoked))
+    }
+
+    func receive(_ blob: Bytes, from mailbox: Mailbox) {
+        guard remainingLife > 0, let envelope = Envelope(opening: blob, as: .inviter, psk: invitation.code.psk),
+            envelope.kind == .handshake, let frame = try? HandshakeFrame(envelope.payload), let step = answer(frame)
+        else { return }
+        let reply = Mailbox.reply(psk: invitation.code.psk, attempt: frame.attempt, relay: mailbox.relay)
+        context.post(
+            HandshakeFrame(attempt: frame.attempt, step).envelope, to: reply, of: .joiner, psk: invitation.code.psk)
+    }
+
+    func regained() {}
+
+    func advance() -> Instant? {
+        if remainingLife > 0 { return context.now.instant + .seconds(remainingLife) }
+        if invitation.state == .open { context.report(.pairingFailed(name: invitation.name, .expired)) }
+        mailboxes.forEach(context.ignore)
+        device.invitations.removeAll { $0 === self }
+        _ = context.commitOrReport { _ in }  // Every commit drops expired codes.
+        return nil
+    }
+
+    private func answer(_ frame: HandshakeFrame) -> HandshakeFrame.Step? {
+        // The winner is never refused, even after a restart: its contact's own frames confirm it.
+        if case .burned(frame.attempt, _) = invitation.state { return nil }
+        if invitation.state == .revoked { return .refused(.codeRevoked) }
+        if refused.contains(frame.attempt) { return .refused(.codeUsed) }
+        switch frame.step {
+        case .first(let noise):
+            do {
+                let stream = ResetRequest(stream: stream, serial: 0)
+                return try attempts.reply(
+                    to: frame.attempt, first: noise, setup: setup, stream: stream, entropy: context.entropy
+                ).step
+            } catch {
+                return error == .hybridRequired
+                    ? .refused(.hybridRequired) : error == .noCommonVersion ? .refused(.noCommonVersion) : nil
+            }
+        case .third(let noise, let opener):
+            guard let result = try? attempts[frame.attempt]?.finish(third: noise, opener: opener) else {
+                return .refused(.unknownAttempt)
+            }
+            guard case .burned(_, let winner) = invitation.state else {
+                burn(by: frame.attempt, result)
+                return nil
+            }
+            attempts.forget(frame.attempt)
+            refused = refused.suffix(31) + [frame.attempt]
+            if winner != result.peerKey { context.report(.security(.codeReused, name: invitation.name)) }
+            return .refused(.codeUsed)
+        case .second, .refused: return nil
+        }
+    }
+
+    /// One write stores the contact and the burn. If it fails nothing has happened, and message 3 will come again.
+    private func burn(by attempt: Bytes, _ result: Established) {
+        let contact = Contact(
+            id: context.entropy.number(), name: invitation.name, role: .inviter, code: invitation.code,
+            handshake: result)
+        var draft = invitation
+        draft.state = .burned(attempt: attempt, by: result.peerKey)
+        guard
+            context.commitOrReport({
+                $0.put(contact)
+                $0.put(draft)
+            })
+        else { return }
+        invitation = draft
+        attempts.forget(attempt)
+        context.report(.paired(contact))
+        device.add(Peer(contact, stream: stream, session: result.session, context: context))
+    }
+}

@@ -1,0 +1,133 @@
+import Basics
+import Primitives
+import Wire
+
+/// The joiner's side of one code. It ends when the inviter refuses, or when the pending contact is confirmed.
+final class Joining: Party {
+    private enum Stage {
+        case first(Initiator)
+        /// The contact is stored as pending, and its `Peer` is listening for the confirmation.
+        case third(HandshakeFrame, Contact.ID)
+        case ended
+    }
+
+    let name: String
+    let code: PairingCode
+    private unowned let device: Device
+    private let context: Context
+    private let setup: HandshakeSetup
+    private var stage = Stage.ended
+    private var retry: Retry
+    private var replies: [Mailbox] = []
+
+    /// With `pending`, it goes on after a restart.
+    init(name: String, code: PairingCode, suites: Set<Suite>, pending: Contact? = nil, device: Device) {
+        (self.name, self.code, self.device, context) = (name, code, device, device.context)
+        setup = .pairing(code, as: .joiner, identity: context.pairings.identity, suites: suites)
+        retry = Retry(now: context.now.instant)
+        if let pending, let third = pending.pending?.third { enter(.third(third, pending.id)) } else { start() }
+    }
+
+    /// The contact that it has stored, if it has come that far.
+    var contactID: Contact.ID? { if case .third(_, let id) = stage { id } else { nil } }
+
+    func end() { enter(.ended) }
+
+    func receive(_ blob: Bytes, from mailbox: Mailbox) {
+        guard let envelope = Envelope(opening: blob, as: .joiner, psk: code.psk), envelope.kind == .handshake,
+            let frame = try? HandshakeFrame(envelope.payload), frame.attempt == outgoing?.attempt
+        else { return }
+        switch (stage, frame.step) {
+        case (.first(let initiator), .second(let noise)): finish(initiator, second: noise)
+        case (.third, .refused(.unknownAttempt)): if dropContact() { start() }
+        case (_, .refused(.codeUsed)): fail(.used)
+        case (_, .refused(.codeRevoked)): fail(.revoked)
+        case (.first, .refused(.hybridRequired)): fail(.hybridRequired)
+        case (.first, .refused(.noCommonVersion)): fail(.noCommonVersion)
+        default: break
+        }
+    }
+
+    func regained() { retry.hurry(at: context.now.instant) }
+
+    func advance() -> Instant? {
+        let now = context.now.instant
+        // The inviter's clock decides, so ours is given the benefit of the doubt for a few seconds.
+        var giveUp = max(retry.since + Limits.expiryGrace, now + .seconds(code.expires - context.now.unixTime))
+        if let contactID {
+            // The contact stays pending after this, because the inviter may have stored it and then gone away.
+            giveUp = retry.since + PairingCode.lifeLimit
+            if now >= giveUp || device.peers[contactID]?.contact.pending == nil { end() }
+        } else if now >= giveUp, outgoing != nil {
+            fail(.expired)
+        }
+        guard let envelope = outgoing?.envelope else {
+            device.joins.removeAll { $0 === self }
+            return nil
+        }
+        if retry.fire(at: now, pause: .milliseconds(500) ... .seconds(30), entropy: context.entropy) {
+            for relay in code.relays {
+                context.post(envelope, to: .rendezvous(psk: code.psk, relay: relay), of: .inviter, psk: code.psk)
+            }
+        }
+        return min(retry.due, giveUp)
+    }
+
+    private var outgoing: HandshakeFrame? {
+        switch stage {
+        case .first(let initiator): initiator.first
+        case .third(let third, _): third
+        case .ended: nil
+        }
+    }
+
+    private func start() {
+        guard let initiator = try? Initiator(setup, entropy: context.entropy) else { return fail(.hybridRequired) }
+        enter(.first(initiator))
+    }
+
+    private func enter(_ next: Stage) {
+        let attempt = outgoing?.attempt
+        (stage, retry) = (next, Retry(now: context.now.instant))
+        context.wake(self)
+        guard outgoing?.attempt != attempt else { return }
+        replies.forEach(context.ignore)
+        replies =
+            outgoing.map { frame in code.relays.map { .reply(psk: code.psk, attempt: frame.attempt, relay: $0) } } ?? []
+        for mailbox in replies { context.watch(mailbox, for: self) }
+    }
+
+    /// The contact is on disk before message 3 leaves, so the inviter can never hold a pair key that we have lost.
+    private func finish(_ initiator: Initiator, second: Bytes) {
+        var initiator = initiator
+        let stream = context.entropy.number()
+        do {
+            let (third, result, serves) = try initiator.finish(second: second, stream: stream, entropy: context.entropy)
+            var contact = Contact(
+                id: context.entropy.number(), name: name, role: .joiner, code: code, handshake: result)
+            contact.pending = Contact.Pending(code: code, third: third)
+            guard context.commitOrReport({ $0.put(contact) }) else { return }
+            device.add(Peer(contact, stream: stream, candidate: (result.session, serves), context: context))
+            enter(.third(third, contact.id))
+        } catch {
+            fail(error == .hybridRequired ? .hybridRequired : error == .noCommonVersion ? .noCommonVersion : .wrongKey)
+        }
+    }
+
+    private func fail(_ reason: PairingFailure) {
+        guard dropContact() else { return }
+        end()
+        context.report(.pairingFailed(name: name, reason))
+    }
+
+    /// False if the contact must stay: it has been confirmed after all, or the disk refused and the inviter will repeat.
+    private func dropContact() -> Bool {
+        guard let peer = contactID.flatMap({ device.peers[$0] }) else { return true }
+        guard peer.contact.pending != nil, peer.sessions.current == nil else { return false }
+        do { try device.remove(peer) } catch {
+            context.report(.cannotStore(error))
+            return false
+        }
+        return true
+    }
+}

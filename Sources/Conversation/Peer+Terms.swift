@@ -1,0 +1,83 @@
+import Basics
+import Wire
+
+/// What each side has last told the other about the pair's terms.
+struct TermsExchange {
+    fileprivate(set) var theirs: Statement?
+    fileprivate var ours: Statement?
+    /// Something has changed that the stored contact, or the peer, may not reflect yet.
+    var isUnsettled = true
+    fileprivate var notBefore: Instant?
+
+    mutating func heard(_ statement: Statement) { (theirs, isUnsettled) = (statement, true) }
+    mutating func peerRestarted() { (theirs, ours, isUnsettled) = (nil, nil, true) }
+}
+
+/// Keeping the stored contact, the peer and the relays in use in step with each other.
+extension Peer {
+    /// The agreed relays; those we have proposed, since the acceptance comes by them; and those both have configured.
+    var wantedRelays: [RelayAddress] {
+        let agreed = contact.relays.value.addresses
+        guard !contact.isExclusive else { return agreed }
+        let shared = context.pairings.relays.filter { contact.peerRelayTags.contains(contact.tag(for: $0)) }
+        return (agreed + contact.relays.offers.reversed().flatMap(\.value.addresses) + shared).distinct
+    }
+
+    func store(_ change: (inout Contact) throws(Failure) -> Void) throws(Failure) {
+        var draft = contact
+        try change(&draft)
+        try context.commit { $0.put(draft) }
+        adopt(draft)
+    }
+
+    func adopt(_ stored: Contact) {
+        contact = stored
+        terms.isUnsettled = true
+        context.wake(self)
+    }
+
+    /// Returns when to try again if the disk refused.
+    func settleTerms() -> Instant? {
+        guard terms.isUnsettled else { return nil }
+        if let notBefore = terms.notBefore, now < notBefore { return notBefore }
+        var draft = contact
+        var notices = terms.theirs.map { hear($0, into: &draft) } ?? []
+        if draft.pending != nil, sessions.current != nil {
+            draft.pending = nil
+            notices.append(.paired(draft))
+        }
+        guard draft == contact || context.commitOrReport({ $0.put(draft) }) else {
+            terms.notBefore = now + .seconds(5)
+            return terms.notBefore
+        }
+        (contact, terms.isUnsettled) = (draft, false)
+        notices.forEach(context.report)
+
+        if case let relays = wantedRelays, relays != addresses.relays {
+            addresses.use(relays)
+            regained()
+        }
+        let statement = Statement(contact, configured: context.pairings.relays)
+        guard sessions.current != nil || delivery.peerStream != nil, statement != terms.ours else { return nil }
+        // A peer that provokes statements and never takes them must not fill our memory.
+        guard delivery[outbox: .control].cost < Limits.messageSize else {
+            (terms.isUnsettled, terms.notBefore) = (true, now + .minutes(1))
+            return terms.notBefore
+        }
+        terms.ours = statement
+        _ = delivery[outbox: .control].append([Statement.kind] + statement.fields.encoded, at: now)
+        return nil
+    }
+
+    private func hear(_ statement: Statement, into draft: inout Contact) -> [Notice] {
+        let wins = context.pairings.identity.publicKey.lexicographicallyPrecedes(contact.peerKey)
+        var notices = draft.lifetime.hear(statement.lifetime, winningTies: wins).map {
+            Notice.terms(contact.id, .lifetime, $0)
+        }
+        if !contact.isExclusive {
+            notices += draft.relays.hear(statement.relays, winningTies: wins).map { .terms(contact.id, .relays, $0) }
+            draft.peerRelayTags = statement.relayTags
+        }
+        return notices
+    }
+}

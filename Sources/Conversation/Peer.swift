@@ -1,0 +1,158 @@
+import Basics
+import Primitives
+import Wire
+
+/// One contact while the daemon runs. It routes frames between addresses, reconnection, sessions and delivery.
+final class Peer: Party {
+    let context: Context
+    var contact: Contact
+    var addresses: Addresses
+    var delivery: Delivery
+    var sessions = Sessions()
+    private var reconnection: any Reconnection
+    var unread = Unread()
+    var history = History()
+    var terms = TermsExchange()
+    /// Each ping's number, and the packet whose acknowledgement answers it.
+    var pings: [(id: UInt64, packet: UInt64)] = []
+    private(set) var lastHeard: Instant?
+    /// Where the last packet came from.
+    private var wayBack: RelayAddress?
+    private var alarms: [SecurityEvent: Instant] = [:]
+
+    /// A joiner that has just sent message 3 passes the `candidate` session, and an inviter that has read it the `session`.
+    init(
+        _ contact: Contact, stream: StreamID, session: Session? = nil, candidate: (Session, ResetRequest)? = nil,
+        context: Context
+    ) {
+        (self.contact, self.context) = (contact, context)
+        addresses = Addresses(key: contact.pairKey, role: contact.role, now: context.now.instant)
+        delivery = Delivery(stream: stream)
+        let setup = HandshakeSetup.reconnecting(
+            pairKey: contact.pairKey, identity: context.pairings.identity, peerKey: contact.peerKey,
+            suite: contact.suite)
+        reconnection =
+            contact.role == .joiner
+            ? Calling(setup: setup, stream: stream, candidate: candidate) : Answering(setup: setup, stream: stream)
+        addresses.use(wantedRelays)
+        if let session {
+            adopt(session)
+            delivery.ask(.onEveryRelay)
+        } else if candidate == nil, canConnect {
+            reconnection.wantSession(urgent: true, in: context)
+        }
+        context.wake(self)
+    }
+
+    /// False for a hybrid pair on a device that has lost ML-KEM.
+    var canConnect: Bool { context.suites.contains(contact.suite) }
+    var now: Instant { context.now.instant }
+
+    func receive(_ blob: Bytes, from mailbox: Mailbox) {
+        guard canConnect, let envelope = Envelope(opening: blob, as: contact.role, psk: contact.pairKey) else { return }
+        guard envelope.kind == .ratchet else {
+            addresses.heard(on: mailbox, context.now)
+            return perform(reconnection.receive(envelope, in: context), for: mailbox.relay)
+        }
+        if let (plaintext, isCurrent) = sessions.open(envelope.payload) {
+            if isCurrent { reconnection.heard(in: context) }
+            receive(packet: plaintext, from: mailbox, isCurrent: isCurrent)
+        } else if let (session, plaintext) = reconnection.confirm(envelope.payload, in: context) {
+            perform([.established(session)], for: mailbox.relay)
+            receive(packet: plaintext, from: mailbox, isCurrent: true)
+        }
+    }
+
+    func regained() {
+        reconnection.hurry(in: context)
+        if sessions.current != nil { delivery.hurry(at: now) }
+    }
+
+    func advance() -> Instant? {
+        let termsDeadline = settleTerms()
+        let messagesDeadline = expireMessages()
+        addresses.refresh(for: self, widely: contact.pending != nil, in: context)
+        if delivery.unacknowledged >= Limits.abandonment, sessions.current != nil {
+            sessions = Sessions()
+            reconnection.wantSession(urgent: true, in: context)
+        }
+        if sessions.advance(to: now) { reconnection.wantSession(urgent: false, in: context) }
+        perform(reconnection.advance(in: context), for: nil)
+        if sessions.current != nil {
+            if delivery.checkTimer(at: now, entropy: context.entropy) { addresses.failOver() }
+            sendPackets()
+        }
+        return earliest(
+            termsDeadline, messagesDeadline, addresses.deadline, reconnection.deadline, sessions.deadline,
+            sessions.current == nil ? nil : delivery.probeDue)
+    }
+
+    private func perform(_ effects: [LinkEffect], for relay: RelayAddress?) {
+        for effect in effects {
+            switch effect {
+            case .broadcast(let envelope): addresses.post(envelope, .everyRelay, in: context)
+            case .reply(let envelope): addresses.post(envelope, relay.map { .relay($0) } ?? .everyRelay, in: context)
+            case .probe: delivery.hurry(at: now)
+            case .alarm(let event): raise(event)
+            case .established(let session):
+                adopt(session)
+                relay.map { addresses.prefer($0) }
+            }
+        }
+    }
+
+    private func adopt(_ session: Session) {
+        sessions.adopt(session, at: now)
+        lastHeard = now
+        guard let requeued = delivery.connect(to: session.peerStream) else { return }
+        terms.peerRestarted()
+        context.report(.connected(contact.id))
+        report(requeued)
+    }
+
+    private func receive(packet plaintext: Bytes, from mailbox: Mailbox, isCurrent: Bool) {
+        guard let packet = try? Packet(plaintext), let news = delivery.receive(packet, at: now) else { return }
+        (lastHeard, wayBack) = (now, mailbox.relay)
+        context.freshPackets += 1
+        addresses.heard(on: mailbox, context.now)
+        if news.endsDoubt { addresses.prefer(mailbox.relay) }
+        if news.isProgress, sessions.peerAnswered(at: now) { raise(.replacementOverdue) }
+        if isCurrent, packet.carriesMessages { sessions.carriedMessage(at: now) }
+        while let ping = pings.first, ping.packet <= delivery.acknowledged {
+            context.report(.pong(contact.id, ping: pings.removeFirst().id))
+        }
+        report(news.changes)
+        for case .message(let parcel, let body) in news.arrivals[.control] ?? [] {
+            delivery[inbox: .control].release(parcel)
+            // Kinds from later versions are skipped.
+            if body.first == Statement.kind, let statement = try? Statement(Fields(Bytes(body.dropFirst()))) {
+                terms.heard(statement)
+            }
+        }
+        take(news.arrivals[.messages] ?? [], from: packet.from)
+    }
+
+    private func sendPackets() {
+        while let (packet, route) = delivery.packet(at: now),
+            let envelope = sessions.seal(packet.encoded, entropy: context.entropy)
+        {
+            if packet.carriesMessages { sessions.carriedMessage(at: now) }
+            switch route {
+            case .everyRelay: addresses.post(envelope, .everyRelay, in: context)
+            case .back: addresses.post(envelope, wayBack.map { .relay($0) } ?? .preferred, in: context)
+            case .preferred: addresses.post(envelope, .preferred, in: context)
+            }
+        }
+    }
+
+    /// At most once an hour for each kind, so that repeats cannot bury other events.
+    private func raise(_ event: SecurityEvent) {
+        guard alarms[event].map({ now - $0 >= .hours(1) }) ?? true else { return }
+        alarms[event] = now
+        context.report(.security(event, name: contact.name))
+    }
+}
+
+extension Packet {
+    fileprivate var carriesMessages: Bool { sections.contains { $0.key != .control && !$0.value.pieces.isEmpty } }
+}

@@ -1,0 +1,202 @@
+import Basics
+import Wire
+
+/// A setting of a pair that takes both people to change.
+package enum Term: String, Sendable { case lifetime, relays }
+
+package enum TermChange: String, Sendable {
+    /// By the peer, as are the next two.
+    case proposed, accepted, declined
+    /// Our proposal crossed the peer's, and the peer has the lower static key.
+    case superseded
+}
+
+package protocol TermValue: Equatable {
+    init(encoded: Bytes) throws(Malformed)
+    var encoded: Bytes { get }
+}
+
+package struct Lifetime: TermValue {
+    package let duration: Duration
+
+    package init(_ duration: Duration) { self.duration = .seconds(duration.seconds) }
+
+    package init(encoded: Bytes) throws(Malformed) {
+        var reader = ByteReader(encoded)
+        duration = .seconds(try reader.bigEndian(UInt32.self))
+        guard Limits.lifetimes.contains(duration) else { throw Malformed() }
+    }
+
+    package var encoded: Bytes {
+        var bytes = Bytes()
+        bytes.append(bigEndian: UInt32(clamping: duration.seconds))
+        return bytes
+    }
+}
+
+package struct RelayList: TermValue {
+    package let addresses: [RelayAddress]
+
+    package init(_ addresses: [RelayAddress]) { self.addresses = addresses.distinct }
+
+    package init(encoded: Bytes) throws(Malformed) {
+        let texts = try Fields(encoded).all(1)
+        guard texts.count <= PairingCode.relayLimit else { throw Malformed() }
+        self.init(try texts.map(RelayAddress.init(stored:)))
+    }
+
+    package var encoded: Bytes {
+        var fields = Fields()
+        for address in addresses { fields.add(1, text: address.full) }
+        return fields.encoded
+    }
+}
+
+/// One side's view of a term. Each side tells the other its whole `Stance` whenever that changes or the other
+/// restarts, so no lost frame or crash can leave an answer untold.
+package struct Agreement<Value: TermValue>: Equatable {
+    package struct Proposal: Equatable {
+        let id: UInt64
+        package let value: Value
+
+        init(id: UInt64, value: Value) { (self.id, self.value) = (id, value) }
+        init(_ fields: Fields) throws(Malformed) {
+            self.init(id: try fields.number(1), value: try Value(encoded: fields.bytes(2)))
+        }
+
+        var fields: Fields {
+            var fields = Fields()
+            fields.add(1, number: id)
+            fields.add(2, value.encoded)
+            return fields
+        }
+    }
+
+    struct Stance: Equatable {
+        var proposal: Proposal?
+        /// The last of the other side's proposals that got each answer.
+        var accepted: UInt64?
+        var declined: UInt64?
+
+        init() {}
+
+        init(_ fields: Fields) throws(Malformed) {
+            if let bytes = fields[1] { proposal = try Proposal(Fields(bytes)) }
+            (accepted, declined) = (try fields.optionalNumber(2), try fields.optionalNumber(3))
+        }
+
+        var fields: Fields {
+            var fields = Fields()
+            fields.add(1, proposal?.fields.encoded)
+            fields.add(2, number: accepted)
+            fields.add(3, number: declined)
+            return fields
+        }
+    }
+
+    package private(set) var value: Value
+    /// Our unanswered proposals. The last is the open one; the peer may have accepted another before it saw that.
+    package private(set) var offers: [Proposal] = []
+    /// The peer's, waiting for our answer.
+    package private(set) var incoming: Proposal?
+    private var accepted: UInt64?
+    private var declined: UInt64?
+
+    init(_ value: Value) { self.value = value }
+
+    var stance: Stance {
+        var stance = Stance()
+        (stance.proposal, stance.accepted, stance.declined) = (offers.last, accepted, declined)
+        return stance
+    }
+
+    /// A counter-proposal declines the peer's.
+    mutating func propose(_ value: Value, id: UInt64) {
+        answer(accepting: false)
+        offers.append(Proposal(id: id, value: value))
+    }
+
+    mutating func answer(accepting: Bool) {
+        guard let proposal = incoming.take() else { return }
+        if accepting { (value, accepted) = (proposal.value, proposal.id) } else { declined = proposal.id }
+    }
+
+    /// For a change that each person makes by hand.
+    mutating func amend(_ change: (Value) -> Value) {
+        value = change(value)
+        offers = offers.map { Proposal(id: $0.id, value: change($0.value)) }
+    }
+
+    mutating func hear(_ theirs: Stance, winningTies: Bool) -> [TermChange] {
+        var changes: [TermChange] = []
+        // An acceptance that names no proposal of ours changes nothing.
+        if let index = offers.firstIndex(where: { $0.id == theirs.accepted }) {
+            value = offers[index].value
+            offers.removeSubrange(...index)
+            changes.append(.accepted)
+        }
+        if let index = offers.firstIndex(where: { $0.id == theirs.declined }) {
+            offers.removeSubrange(...index)
+            changes.append(.declined)
+        }
+        var open = theirs.proposal.flatMap { $0.id == accepted || $0.id == declined ? nil : $0 }
+        if open != nil, !offers.isEmpty {
+            if winningTies { open = nil } else { (offers, changes) = ([], changes + [.superseded]) }
+        }
+        if open != nil, open != incoming { changes.append(.proposed) }
+        incoming = open
+        return changes
+    }
+
+    init(_ fields: Fields) throws(Malformed) {
+        value = try Value(encoded: fields.bytes(1))
+        for offer in fields.all(2) { offers.append(try Proposal(Fields(offer))) }
+        if let bytes = fields[3] { incoming = try Proposal(Fields(bytes)) }
+        (accepted, declined) = (try fields.optionalNumber(4), try fields.optionalNumber(5))
+    }
+
+    var fields: Fields {
+        var fields = Fields()
+        fields.add(1, value.encoded)
+        for offer in offers { fields.add(2, offer.fields.encoded) }
+        fields.add(3, incoming?.fields.encoded)
+        fields.add(4, number: accepted)
+        fields.add(5, number: declined)
+        return fields
+    }
+}
+
+/// The control message in which a device says where it stands on every term.
+struct Statement: Equatable {
+    static let kind: UInt8 = 1
+
+    let lifetime: Agreement<Lifetime>.Stance
+    let relays: Agreement<RelayList>.Stance
+    /// What it applies now, so that a difference, as after restoring an old copy, can be shown.
+    let currentLifetime: Lifetime
+    let relayTags: [Bytes]
+
+    init(_ contact: Contact, configured: [RelayAddress]) {
+        (lifetime, relays, currentLifetime) = (contact.lifetime.stance, contact.relays.stance, contact.lifetime.value)
+        relayTags = contact.isExclusive ? [] : configured.map(contact.tag)
+    }
+
+    init(_ fields: Fields) throws(Malformed) {
+        lifetime = try .init(Fields(fields.bytes(1)))
+        relays = try .init(Fields(fields.bytes(2)))
+        currentLifetime = try Lifetime(encoded: fields.bytes(3))
+        relayTags = fields.all(4)
+        guard relayTags.count <= Limits.configuredRelays, relayTags.allSatisfy({ $0.count == 8 }),
+            relays.proposal?.value.addresses.isEmpty != true
+        else { throw Malformed() }
+    }
+
+    var fields: Fields {
+        var fields = Fields()
+        fields.add(1, lifetime.fields.encoded)
+        fields.add(2, relays.fields.encoded)
+        fields.add(3, currentLifetime.encoded)
+        for tag in relayTags { fields.add(4, tag) }
+        return fields
+    }
+}

@@ -1,0 +1,98 @@
+import Basics
+import Primitives
+import Wire
+
+package enum Suite: UInt64, Sendable {
+    case classical = 1
+    /// X25519 and ML-KEM-768.
+    case hybrid = 2
+}
+
+/// All that is stored about a pair. Sessions and messages are not part of it.
+package struct Contact: Equatable {
+    package typealias ID = UInt64
+
+    /// What a joiner needs to go on repeating message 3 after a restart.
+    package struct Pending: Equatable {
+        let code: PairingCode
+        let third: HandshakeFrame
+    }
+
+    /// Local, like the name.
+    package let id: ID
+    package internal(set) var name: String
+    /// Ours.
+    package let role: Role
+    package var peerKey: Bytes
+    package var pairKey: Secret
+    package let handoverKey: Secret
+    /// Fixed at pairing: there is no fallback.
+    package var suite: Suite
+    package let sas: SAS
+    package let isExclusive: Bool
+    package internal(set) var isVerified = false
+    /// Set until the inviter confirms. Only then is the contact paired.
+    package internal(set) var pending: Pending?
+    package internal(set) var lifetime = Agreement(Lifetime(Limits.defaultLifetime))
+    package internal(set) var relays: Agreement<RelayList>
+    /// Tags of the relays that the peer has configured.
+    var peerRelayTags: [Bytes] = []
+
+    init(id: ID, name: String, role: Role, code: PairingCode, handshake: Established) {
+        (self.id, self.name, self.role) = (id, name, role)
+        (peerKey, suite, sas) = (handshake.peerKey, handshake.suite, handshake.sas)
+        let both = Secret(joining: [code.psk, handshake.secret])
+        pairKey = HKDF.key(from: both, label: "dyad1 pair key")
+        handoverKey = HKDF.key(from: both, label: "dyad1 handover key")
+        isExclusive = code.flags.contains(.exclusive)
+        relays = Agreement(RelayList(code.relays))
+    }
+
+    /// Lets the peer recognise a relay that it knows as well, without being handed the address or its token.
+    func tag(for relay: RelayAddress) -> Bytes {
+        Bytes(
+            HKDF.key(from: pairKey, label: "dyad1 relay tag", context: Bytes(relay.authority.utf8)).revealed.prefix(8))
+    }
+
+    init(_ fields: Fields) throws(Malformed) {
+        guard let role = Role(rawValue: UInt8(clamping: try fields.number(3))),
+            let suite = Suite(rawValue: try fields.number(7))
+        else { throw Malformed() }
+        (self.role, self.suite) = (role, suite)
+        id = try fields.number(1)
+        name = try fields.text(2)
+        peerKey = try fields.bytes(4, count: X25519.size)
+        pairKey = Secret(copying: try fields.bytes(5, count: Secret.keySize))
+        handoverKey = Secret(copying: try fields.bytes(6, count: Secret.keySize))
+        sas = SAS(digest: try fields.bytes(8, count: 8))
+        isExclusive = fields.flag(9)
+        isVerified = fields.flag(10)
+        if let code = fields[11] {
+            guard let code = try? PairingCode(bytes: code) else { throw Malformed() }
+            pending = Pending(code: code, third: try HandshakeFrame(fields.bytes(12)))
+        }
+        lifetime = try Agreement(Fields(fields.bytes(13)))
+        relays = try Agreement(Fields(fields.bytes(14)))
+        peerRelayTags = fields.all(15)
+    }
+
+    var fields: Fields {
+        var fields = Fields()
+        fields.add(1, number: id)
+        fields.add(2, text: name)
+        fields.add(3, number: UInt64(role.rawValue))
+        fields.add(4, peerKey)
+        fields.add(5, pairKey.revealed)
+        fields.add(6, handoverKey.revealed)
+        fields.add(7, number: suite.rawValue)
+        fields.add(8, sas.bytes)
+        fields.add(9, flag: isExclusive)
+        fields.add(10, flag: isVerified)
+        fields.add(11, pending?.code.bytes)
+        fields.add(12, pending?.third.envelope.payload)
+        fields.add(13, lifetime.fields.encoded)
+        fields.add(14, relays.fields.encoded)
+        for tag in peerRelayTags { fields.add(15, tag) }
+        return fields
+    }
+}

@@ -1,0 +1,103 @@
+import Basics
+import Primitives
+import Wire
+
+/// A code that this device printed, kept until it expires.
+package struct Invitation: Equatable {
+    package enum State: Equatable {
+        case open
+        case revoked
+        case burned(attempt: Bytes, by: Bytes)
+    }
+
+    package let name: String
+    package let code: PairingCode
+    package internal(set) var state = State.open
+
+    init(name: String, code: PairingCode) { (self.name, self.code) = (name, code) }
+
+    init(_ fields: Fields) throws(Malformed) {
+        guard let code = try? PairingCode(bytes: fields.bytes(2)) else { throw Malformed() }
+        self.init(name: try fields.text(1), code: code)
+        if fields.flag(3) { state = .revoked }
+        if let attempt = fields[4] { state = .burned(attempt: attempt, by: try fields.bytes(5)) }
+    }
+
+    var fields: Fields {
+        var fields = Fields()
+        fields.add(1, text: name)
+        fields.add(2, code.bytes)
+        fields.add(3, flag: state == .revoked)
+        if case .burned(let attempt, let key) = state {
+            fields.add(4, attempt)
+            fields.add(5, key)
+        }
+        return fields
+    }
+}
+
+/// A device's identity, contacts and settings. It is stored in one piece, so that any change to it is atomic.
+package struct Pairings {
+    package var identity: X25519
+    package var contacts: [Contact] = []
+    package internal(set) var invitations: [Invitation] = []
+    /// The first is the default for new codes.
+    package internal(set) var relays: [RelayAddress] = []
+    package internal(set) var settings: [String: String] = [:]
+
+    package init(entropy: any Entropy) { identity = X25519(entropy: entropy) }
+
+    package init(_ bytes: Bytes) throws(Malformed) {
+        let fields = try Fields(bytes)
+        identity = X25519(privateKey: Secret(copying: try fields.bytes(1, count: X25519.size)))
+        for contact in fields.all(2) { contacts.append(try Contact(Fields(contact))) }
+        for invitation in fields.all(3) { invitations.append(try Invitation(Fields(invitation))) }
+        for relay in fields.all(4) { relays.append(try RelayAddress(stored: relay)) }
+        for setting in fields.all(5) {
+            let pair = try Fields(setting)
+            settings[try pair.text(1)] = try pair.text(2)
+        }
+    }
+
+    package var encoded: Bytes {
+        var fields = Fields()
+        fields.add(1, identity.privateKey.revealed)
+        for contact in contacts { fields.add(2, contact.fields.encoded) }
+        for invitation in invitations { fields.add(3, invitation.fields.encoded) }
+        for relay in relays { fields.add(4, text: relay.full) }
+        for (key, value) in settings.sorted(by: <) {
+            var pair = Fields()
+            pair.add(1, text: key)
+            pair.add(2, text: value)
+            fields.add(5, pair.encoded)
+        }
+        return fields.encoded
+    }
+
+    mutating func put(_ contact: Contact) {
+        if let index = contacts.firstIndex(where: { $0.id == contact.id }) {
+            contacts[index] = contact
+        } else {
+            contacts.append(contact)
+        }
+    }
+
+    mutating func put(_ invitation: Invitation) {
+        invitations.removeAll { $0.code == invitation.code }
+        invitations.append(invitation)
+    }
+}
+
+extension RelayAddress {
+    init(stored bytes: Bytes) throws(Malformed) {
+        do { try self.init(String(decoding: bytes, as: UTF8.self)) } catch { throw Malformed() }
+    }
+}
+
+extension [RelayAddress] {
+    /// The first of each host and port. Two that share them would share their queues.
+    package var distinct: Self {
+        var seen: Set<String> = []
+        return filter { seen.insert($0.authority).inserted }
+    }
+}

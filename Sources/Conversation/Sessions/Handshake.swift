@@ -1,0 +1,194 @@
+import Basics
+import Noise
+import Primitives
+import Ratchet
+import Wire
+
+package enum HandshakeError: Error, Equatable {
+    case invalid
+    case wrongIdentity
+    case hybridRequired
+    case noCommonVersion
+}
+
+/// What both sides must agree on before a handshake can succeed.
+package struct HandshakeSetup {
+    static let version: UInt64 = 1
+
+    private let psk: Secret
+    private let prologue: Bytes
+    let identity: X25519
+    /// Nil only for an inviter that is pairing.
+    private let peerKey: Bytes?
+    let suites: Set<Suite>
+
+    package static func pairing(_ code: PairingCode, as role: Role, identity: X25519, suites: Set<Suite>) -> Self {
+        Self(
+            psk: code.psk, prologue: "dyad1 pair\0".utf8 + code.bytes, identity: identity,
+            peerKey: role == .joiner ? code.inviterKey : nil,
+            suites: code.flags.contains(.requiresHybrid) ? suites.intersection([.hybrid]) : suites)
+    }
+
+    package static func reconnecting(pairKey: Secret, identity: X25519, peerKey: Bytes, suite: Suite) -> Self {
+        Self(
+            psk: pairKey, prologue: Bytes("dyad1 reconnect\0".utf8), identity: identity, peerKey: peerKey,
+            suites: [suite])
+    }
+
+    fileprivate func noise(_ role: HandshakeState.Role, ephemeral: X25519) throws -> HandshakeState {
+        try HandshakeState(
+            .xxPSK2, role: role, prologue: prologue, localStatic: KeyPair(identity), ephemeral: KeyPair(ephemeral),
+            remoteStatic: peerKey, presharedKeys: [PresharedKey(secret: HKDF.key(from: psk, label: "dyad1 noise"))])
+    }
+}
+
+/// A finished handshake.
+package struct Established {
+    package let peerKey: Bytes
+    package let suite: Suite
+    package let secret: Secret
+    package let sas: SAS
+    package var session: Session
+}
+
+/// The joiner's side of one attempt.
+package struct Initiator {
+    package let first: HandshakeFrame
+    private let setup: HandshakeSetup
+    private var noise: HandshakeState
+    private let nonce: Bytes
+    private let kem: MLKEM?
+
+    package init(_ setup: HandshakeSetup, entropy: any Entropy) throws(HandshakeError) {
+        let ephemeral = X25519(entropy: entropy)
+        self.setup = setup
+        nonce = entropy.bytes(32)
+        kem = setup.suites.contains(.hybrid) ? MLKEM(entropy: entropy) : nil
+        guard kem != nil || setup.suites.contains(.classical) else { throw .hybridRequired }
+        var payload = Fields()
+        payload.add(1, number: HandshakeSetup.version)
+        payload.add(2, commitment(nonce: nonce, key: setup.identity.publicKey))
+        payload.add(3, kem?.publicKey)
+        do {
+            noise = try setup.noise(.initiator, ephemeral: ephemeral)
+            first = HandshakeFrame(
+                attempt: ephemeral.publicKey, .first(noise: try noise.writeMessage(payload: payload.encoded)))
+        } catch { throw HandshakeError(error) }
+    }
+
+    /// Reads message 2 and writes message 3. After a failure it can do neither again.
+    package mutating func finish(
+        second: Bytes, stream: StreamID, entropy: any Entropy
+    ) throws(HandshakeError) -> (third: HandshakeFrame, result: Established, serves: ResetRequest) {
+        do {
+            let reply = try Fields(noise.readMessage(second))
+            guard try reply.number(1) == HandshakeSetup.version else { throw HandshakeError.noCommonVersion }
+            let serves = try ResetRequest(Fields(reply.bytes(2)))
+            var shared: Secret?
+            if let ciphertext = reply[4] {
+                guard let kem else { throw HandshakeError.invalid }
+                shared = try kem.decapsulate(ciphertext)
+            } else if !setup.suites.contains(.classical) {
+                throw HandshakeError.hybridRequired
+            }
+            let sas = shortString(transcript: noise.handshakeHash, nonce: nonce, key: setup.identity.publicKey)
+            var payload = Fields()
+            payload.add(1, nonce)
+            payload.add(2, number: stream)
+            let third = try noise.writeMessage(payload: payload.encoded)
+            let keys = try SessionKeys(&noise, kem: shared)
+            var ratchet = Ratchet(root: keys.root, context: keys.hash, theirs: try reply.bytes(3, count: X25519.size))
+            let opener = try ratchet.encrypt([], entropy: entropy)
+            let session = Session(attempt: first.attempt, ratchet: ratchet, peerStream: serves.stream)
+            return (
+                HandshakeFrame(attempt: first.attempt, .third(noise: third, opener: opener)), keys.result(sas, session),
+                serves
+            )
+        } catch {
+            noise.abandon()
+            throw HandshakeError(error)
+        }
+    }
+}
+
+/// The inviter's side of one attempt.
+package struct Responder {
+    package let second: HandshakeFrame
+    private let noise: HandshakeState
+    private let promised: Bytes
+    private let ratchetKey: X25519
+    private let shared: Secret?
+
+    package init(
+        _ setup: HandshakeSetup, attempt: Bytes, first: Bytes, stream: ResetRequest, entropy: any Entropy
+    ) throws(HandshakeError) {
+        do {
+            var noise = try setup.noise(.responder, ephemeral: X25519(entropy: entropy))
+            let offer = try Fields(noise.readMessage(first))
+            guard offer.all(1).contains([UInt8(HandshakeSetup.version)]) else { throw HandshakeError.noCommonVersion }
+            promised = try offer.bytes(2, count: SHA256.size)
+            ratchetKey = X25519(entropy: entropy)
+            let kem =
+                setup.suites.contains(.hybrid)
+                ? try offer[3].map { try MLKEM.encapsulate(to: $0, entropy: entropy) } : nil
+            guard kem != nil || setup.suites.contains(.classical) else { throw HandshakeError.hybridRequired }
+            var payload = Fields()
+            payload.add(1, number: HandshakeSetup.version)
+            payload.add(2, stream.fields.encoded)
+            payload.add(3, ratchetKey.publicKey)
+            payload.add(4, kem?.ciphertext)
+            second = HandshakeFrame(attempt: attempt, .second(noise: try noise.writeMessage(payload: payload.encoded)))
+            (self.noise, shared) = (noise, kem?.shared)
+        } catch { throw HandshakeError(error) }
+    }
+
+    /// Works on a copy, so that a bad message 3 cannot spoil the attempt for the real one.
+    package func finish(third: Bytes, opener: Bytes) throws(HandshakeError) -> Established {
+        do {
+            var draft = noise
+            let payload = try Fields(draft.readMessage(third))
+            let nonce = try payload.bytes(1, count: 32)
+            let keys = try SessionKeys(&draft, kem: shared)
+            guard commitment(nonce: nonce, key: keys.peerKey) == promised else { throw HandshakeError.invalid }
+            var ratchet = Ratchet(root: keys.root, context: keys.hash, ours: ratchetKey)
+            _ = try ratchet.decrypt(opener)
+            let session = Session(attempt: second.attempt, ratchet: ratchet, peerStream: try payload.number(2))
+            return keys.result(shortString(transcript: noise.handshakeHash, nonce: nonce, key: keys.peerKey), session)
+        } catch { throw HandshakeError(error) }
+    }
+}
+
+private struct SessionKeys {
+    let peerKey: Bytes
+    let hash: Bytes
+    private let suite: Suite
+    private let secret: Secret
+
+    init(_ noise: inout HandshakeState, kem: Secret?) throws {
+        let transport = try noise.split()
+        guard let key = noise.remoteStatic else { throw HandshakeError.invalid }
+        (peerKey, hash, suite) = (key, transport.handshakeHash, kem == nil ? .classical : .hybrid)
+        let parts = [transport.initiatorToResponder.key, transport.responderToInitiator.key, kem].compactMap { $0 }
+        secret = HKDF.key(from: Secret(joining: parts), label: "dyad1 session", context: hash)
+    }
+
+    var root: Secret { HKDF.key(from: secret, label: "dyad1 ratchet root") }
+
+    func result(_ sas: SAS, _ session: Session) -> Established {
+        Established(peerKey: peerKey, suite: suite, secret: secret, sas: sas, session: session)
+    }
+}
+
+/// The joiner is bound to its share of the SAS before it sees the inviter's, and the inviter answers before that
+/// share is revealed. So neither can search for a match.
+private func commitment(nonce: Bytes, key: Bytes) -> Bytes { SHA256.hash("dyad1 commitment\0".utf8 + nonce + key) }
+
+private func shortString(transcript: Bytes, nonce: Bytes, key: Bytes) -> SAS {
+    SAS(digest: SHA256.hash("dyad1 sas\0".utf8 + transcript + nonce + key))
+}
+
+extension HandshakeError {
+    fileprivate init(_ error: any Error) {
+        self = error as? Self ?? (error as? NoiseError == .unexpectedPeer ? .wrongIdentity : .invalid)
+    }
+}
