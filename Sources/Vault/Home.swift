@@ -1,0 +1,67 @@
+import Basics
+import Glibc
+
+/// Where one profile's files live.
+package struct Home: Sendable {
+    /// Holds the vault, and the daemon's socket and lock. Always absolute.
+    package let directory: String
+    /// Apart from the vault, so that a copy of the vault alone is noise.
+    package let deviceSecretPath: String
+    /// Whether the user named it, rather than it being the default.
+    package let isExplicit: Bool
+
+    /// `path` is the `--home` option. Nothing depends on `XDG_RUNTIME_DIR`, which cron does not set.
+    package init(path: String?) throws(Failure) {
+        guard path?.isEmpty != true else {
+            throw .usage("--home is empty", remedy: "name a directory, or leave the option out")
+        }
+        if let path = path ?? System.environment("DYAD_HOME") {
+            directory = try Self.absolute(path)
+            (deviceSecretPath, isExplicit) = (directory + "/device-secret", true)
+        } else {
+            directory = try Self.xdg("XDG_DATA_HOME", or: ".local/share") + "/dyad"
+            (deviceSecretPath, isExplicit) = (
+                try Self.xdg("XDG_STATE_HOME", or: ".local/state") + "/dyad/device-secret", false
+            )
+        }
+    }
+
+    package var vaultDirectory: String { directory + "/vault" }
+
+    package var holdsAnything: Bool { Files.exists(deviceSecretPath) || Files.exists(vaultDirectory) }
+
+    /// The device secret goes first, so that whatever an interruption leaves is noise. Files that are not ours stay.
+    package func wipe() throws(Failure) {
+        let secret = open(deviceSecretPath, O_WRONLY | O_NOFOLLOW | O_CLOEXEC)
+        if secret >= 0 {
+            // Overwriting helps on some disks and not on others, so a failure is no reason to stop.
+            try? Descriptor(secret, name: deviceSecretPath).write(Bytes(repeating: 0, count: DeviceSecret.fileSize))
+            fsync(secret)
+            close(secret)
+        }
+        for path in [deviceSecretPath, deviceSecretPath + Files.draftSuffix, vaultDirectory] { try Files.remove(path) }
+        if !isExplicit { rmdir(Files.parent(of: deviceSecretPath)) }
+    }
+
+    private static func xdg(_ variable: String, or fallback: String) throws(Failure) -> String {
+        if let path = System.environment(variable), path.hasPrefix("/") { return path }
+        return try userDirectory() + "/" + fallback
+    }
+
+    private static func userDirectory() throws(Failure) -> String {
+        guard let path = System.environment("HOME") ?? getpwuid(getuid()).map({ String(cString: $0.pointee.pw_dir) })
+        else {
+            throw .usage("this user has no home directory", remedy: "name one with --home DIR")
+        }
+        return path
+    }
+
+    private static func absolute(_ path: String) throws(Failure) -> String {
+        // Neither `--home=~/x` nor a crontab expands the tilde.
+        if path.hasPrefix("~/") { return try userDirectory() + path.dropFirst() }
+        if path.utf8.first == UInt8(ascii: "/") { return path }
+        guard let current = getcwd(nil, 0) else { throw .system("find the current directory") }
+        defer { free(current) }
+        return String(cString: current) + "/" + path
+    }
+}
