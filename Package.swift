@@ -5,17 +5,45 @@ import PackageDescription
 let package = Package(
     name: "dyad",
     products: [
-        .executable(name: "dyad-relay", targets: ["dyad-relay"])
+        .executable(name: "dyad", targets: ["dyad"]),
+        .executable(name: "dyad-relay", targets: ["dyad-relay"]),
+        .library(name: "Noise", targets: ["Noise"]),
     ],
     targets: [
         .target(
             name: "CSystem",
             linkerSettings: [.linkedLibrary("sodium"), .linkedLibrary("ssl"), .linkedLibrary("crypto")]),
         .target(name: "Basics", dependencies: ["CSystem"]),
+        .target(name: "Primitives", dependencies: ["CSystem", "Basics"]),
+        .target(name: "Noise", dependencies: ["Basics", "Primitives"]),
+        .target(name: "Ratchet", dependencies: ["Basics", "Primitives"]),
+        .target(name: "Wire", dependencies: ["Basics", "Primitives"]),
+        .target(name: "Conversation", dependencies: ["Basics", "Primitives", "Noise", "Ratchet", "Wire"]),
+        .target(name: "Vault", dependencies: ["Basics", "Primitives"]),
         .target(name: "Net", dependencies: ["CSystem", "Basics"]),
+        .target(name: "Control", dependencies: ["CSystem", "Basics"]),
+        .target(
+            name: "Daemon",
+            dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Net", "Control"]),
+        .executableTarget(
+            name: "dyad",
+            dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Control", "Daemon"]),
         .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net"], path: "Relay"),
 
         .target(name: "Harness", dependencies: ["Basics"], path: "Tests/Harness"),
+        .target(
+            name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation"],
+            path: "Tests/Simulation"),
+        .testTarget(name: "BasicsTests", dependencies: ["Basics", "Harness", "Simulation"]),
+        .testTarget(name: "PrimitivesTests", dependencies: ["Primitives", "Simulation"]),
+        .testTarget(name: "NoiseTests", dependencies: ["Noise", "Harness", "Simulation"]),
+        .testTarget(name: "RatchetTests", dependencies: ["Ratchet", "Simulation"]),
+        .testTarget(name: "WireTests", dependencies: ["Wire", "Simulation"]),
+        .testTarget(name: "ConversationTests", dependencies: ["Conversation", "Simulation"]),
+        .testTarget(name: "VaultTests", dependencies: ["Vault", "Harness", "Simulation"]),
+        .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Harness", "Simulation"]),
+        .testTarget(name: "ControlTests", dependencies: ["Control", "Simulation"]),
+        .testTarget(name: "EndToEndTests", dependencies: ["dyad", "dyad-relay", "Harness", "Simulation"]),
         .testTarget(name: "NetTests", dependencies: ["Net", "Harness"]),
         .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Harness"]),
     ]

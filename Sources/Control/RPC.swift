@@ -1,0 +1,87 @@
+import Basics
+import CSystem
+
+/// JSON-RPC 2.0 on the daemon's socket, one message a line.
+package enum RPC {
+    /// Enough for the largest message with every byte escaped.
+    package static let lineLimit = 8 << 20
+
+    /// Without an id it is a notification.
+    package static func request(_ method: String, _ params: JSON, id: Int? = nil) -> JSON {
+        var request: JSON = ["jsonrpc": "2.0", "method": JSON(method), "params": params]
+        if let id { request["id"] = JSON(id) }
+        return request
+    }
+
+    package static func response(id: JSON, _ outcome: Result<JSON, Failure>) -> JSON {
+        switch outcome {
+        case .success(let result): return ["jsonrpc": "2.0", "id": id, "result": result]
+        case .failure(let failure): return ["jsonrpc": "2.0", "id": id, "error": error(failure)]
+        }
+    }
+
+    /// Its code is the specification's own where one applies, and otherwise the exit status.
+    package static func error(_ failure: Failure) -> JSON {
+        let code = reservedCodes[failure.kind] ?? Int(failure.status.rawValue)
+        return [
+            "code": JSON(code), "message": JSON(failure.cause),
+            "data": ["kind": JSON(failure.kind), "hint": JSON(failure.remedy)],
+        ]
+    }
+
+    package static func failure(in error: JSON) -> Failure {
+        let status = error["code"].integer.flatMap { Failure.Status(rawValue: Int32(clamping: $0)) } ?? .usage
+        return Failure(status, error["data"]["kind"].text, error["message"].text, remedy: error["data"]["hint"].text)
+    }
+
+    private static let reservedCodes = [
+        "bad-json": -32700, "bad-request": -32600, "no-such-method": -32601, "bad-params": -32602,
+    ]
+}
+
+extension JSON {
+    /// The member that carries a message: `text` if it is UTF-8, and otherwise `base64`.
+    package static func member(body: Bytes) -> (key: String, value: JSON) {
+        if let text = String(validating: body, as: UTF8.self) { return ("text", .string(text)) }
+        var encoded = [CChar](
+            repeating: 0, count: sodium_base64_encoded_len(body.count, sodium_base64_VARIANT_ORIGINAL))
+        sodium_bin2base64(&encoded, encoded.count, body, body.count, sodium_base64_VARIANT_ORIGINAL)
+        return ("base64", .string(String(decoding: encoded.dropLast().map(UInt8.init), as: UTF8.self)))
+    }
+
+    /// The message in this object's `text` or `base64`.
+    package var body: Bytes? {
+        if let text = self["text"].string { return Bytes(text.utf8) }
+        guard let encoded = self["base64"].string else { return nil }
+        var (bytes, count) = (Bytes(repeating: 0, count: encoded.utf8.count), 0)
+        let status = sodium_base642bin(
+            &bytes, bytes.count, encoded, encoded.utf8.count, "\r\n ", &count, nil, sodium_base64_VARIANT_ORIGINAL)
+        return status == 0 ? Bytes(bytes.prefix(count)) : nil
+    }
+}
+
+/// Cuts input that arrives in any pieces into lines.
+package struct LineBuffer {
+    private var buffer = Bytes()
+    private var start = 0
+    private var searched = 0
+
+    package init() {}
+
+    /// The length of the line that is not finished yet, once `next` has returned nil.
+    package var pendingCount: Int { buffer.count - start }
+
+    package mutating func append(_ bytes: Bytes) { if buffer.isEmpty { buffer = bytes } else { buffer += bytes } }
+
+    /// Without its line feed.
+    package mutating func next() -> Bytes? {
+        guard let end = buffer[searched...].firstIndex(of: 10) else {
+            // A fresh array, so that no message lingers in spare capacity.
+            if start > 0 { (buffer, start) = (Bytes(buffer[start...]), 0) }
+            searched = buffer.count
+            return nil
+        }
+        defer { (start, searched) = (end + 1, end + 1) }
+        return Bytes(buffer[start..<end])
+    }
+}

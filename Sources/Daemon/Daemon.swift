@@ -1,0 +1,129 @@
+import Basics
+import Control
+import Conversation
+import Glibc
+import Net
+import Primitives
+import Vault
+import Wire
+
+import struct Wire.Mailbox
+
+/// Drives one home's `Device`: gives it the time, carries out its effects, and serves the socket.
+package final class Daemon: TransportDelegate {
+    let home: Home
+    let loop: EventLoop
+    let transport: Transport
+    let listener: Listener
+    let started = System.now
+    private let lock: HomeLock
+    private let state: Device
+    private var timer: (timer: Timer, due: Instant)?
+    private var isAdvancePlanned = false
+
+    var events = EventLog()
+    var waiters = Waiters()
+    /// The last write that failed in the background, and when.
+    var storeProblem: (failure: Failure, at: Instant)?
+
+    /// Something that whoever started the daemon should be told.
+    package private(set) var startWarning: String?
+
+    package init(home: Home, lock: HomeLock) throws(Failure) {
+        System.raiseDescriptorLimit()
+        let entropy = SystemEntropy()
+        let vault = try Vault(opening: home, entropy: entropy) { Pairings(entropy: entropy).encoded }
+        state = Device(
+            try vault.pairings(Pairings.init), canRunHybrid: MLKEM.isAvailable, entropy: entropy, now: Self.moment
+        ) {
+            pairings throws(Failure) in try vault.save(pairings: pairings.encoded)
+        }
+        (self.home, self.lock) = (home, lock)
+        loop = try EventLoop()
+        transport = try Transport(loop: loop)
+        listener = try Listener(ControlSocket(directory: home.directory), loop: loop)
+
+        transport.delegate = self
+        transport.health.onChange = { [unowned self] in relayChanged($0, $1) }
+        listener.handle = { [unowned self] in handle($0) }
+        listener.onClose = { [unowned self] in clientLeft($0) }
+        for signal in [SIGTERM, SIGINT, SIGHUP] { try loop.onSignal(signal) { [unowned self] in shutDown() } }
+        try loop.onClockJump { [unowned self] in
+            transport.restart()
+            device.clockJumped()
+        }
+        applySettings()
+        if lock.wasMarked {
+            let warning =
+                "the last daemon ended while it held messages that were not yet delivered or read; they may be lost"
+            startWarning = warning
+            record("warning", kind: "unclean-stop", warning)
+        }
+    }
+
+    package func run() {
+        advance()
+        loop.run()
+        listener.close()
+    }
+
+    /// Whoever touches the device gets it at the present time, and its effects follow at the end of this turn.
+    var device: Device {
+        state.now = Self.moment
+        if !isAdvancePlanned {
+            isAdvancePlanned = true
+            loop.soon { [self] in advance() }
+        }
+        return state
+    }
+
+    func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool { device.receive(blob, from: mailbox) }
+    func drained(_ mailbox: Mailbox) { device.drained(mailbox) }
+    func regained(_ mailbox: Mailbox) { device.regained(mailbox) }
+
+    /// Lets the last receipts out, so that the sender does not repeat what was read.
+    func shutDown(knowingly: Bool = false) {
+        let giveUp = loop.now + .seconds(1)
+        func check() {
+            guard !transport.isUploading || loop.now >= giveUp else {
+                loop.after(.milliseconds(2), check)
+                return
+            }
+            if knowingly { lock.mark(holdsMessages: false) }
+            isAdvancePlanned = true
+            loop.stop()
+        }
+        advance()
+        check()
+    }
+
+    private static var moment: Moment { Moment(instant: System.now, unixTime: System.unixTime) }
+
+    func advance() {
+        isAdvancePlanned = true
+        state.now = Self.moment
+        // Serving a notice may give the device more to do.
+        while case let effects = state.advance(), !effects.isEmpty {
+            for effect in effects {
+                switch effect {
+                case .post(let blob, let mailbox): transport.post(blob, to: mailbox)
+                case .listen(let mailbox): transport.watch(mailbox, isSweep: false)
+                case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
+                case .ignore(let mailbox): transport.ignore(mailbox)
+                case .notice(let notice): serve(notice)
+                }
+            }
+        }
+        isAdvancePlanned = false
+        lock.mark(holdsMessages: state.holdsMessages)
+        transport.flush()
+        guard state.deadline != timer?.due else { return }
+        timer.take()?.timer.cancel()
+        guard let due = state.deadline else { return }
+        let next = loop.after(due - loop.now) { [self] in
+            timer = nil
+            advance()
+        }
+        timer = (next, due)
+    }
+}

@@ -1,0 +1,84 @@
+import Basics
+import Control
+import Conversation
+import Glibc
+
+/// The socket's methods. One that returns nil answers its call later.
+extension Daemon {
+    func handle(_ call: Call) {
+        answer(call) { () throws(Failure) in
+            switch call.method {
+            case "hello":
+                return ["version": JSON(dyadVersion), "pid": JSON(getpid()), "alarms": JSON(events.unseenAlarms)]
+            case "status": return status()
+            case "events": return try listEvents(call)
+            case "stop": return try stop(call)
+
+            case "invite": return try invite(call)
+            case "invite.cancel": return try cancelInvitation(call)
+            case "join": return try join(call)
+            case "verify": return try verify(call)
+            case "contacts": return ["contacts": JSON(sortedContacts.map(\.json))]
+            case "rename": return try rename(call)
+            case "remove": return try remove(call)
+
+            case "send": return try send(call)
+            case "recv": return try receive(call)
+            case "ack": return try acknowledge(call)
+            case "release": return release(call)
+            case "outbox": return try outbox(call)
+            case "cancel": return try cancel(call)
+            case "history": return try history(call)
+            case "lifetime": return try lifetime(call)
+            case "ping": return try ping(call)
+
+            case "relay.ls": return ["relays": JSON(knownRelays.map(describe))]
+            case "relay.add": return try addRelay(call)
+            case "relay.rm": return try removeRelay(call)
+            case "relay.test": return try testRelays(call)
+            case "relay.replace": return try replaceRelay(call)
+            case "relay.propose": return try proposeRelays(call)
+            case "relay.answer": return try answerRelays(call)
+            case "config.ls": return ["settings": JSON(Setting.all.map(describe))]
+            case "config.get": return describe(try Setting(named: call.string("key")))
+            case "config.set": return try configure(call)
+            default:
+                throw Failure(
+                    .usage, "no-such-method", "there is no method '\(call.method.prefix(40))'",
+                    remedy: "check the name, and the daemon's version")
+            }
+        }
+    }
+
+    /// Runs one step of a call, unless its client has left.
+    func answer(_ call: Call, _ step: () throws(Failure) -> JSON?) {
+        guard call.isOpen else { return }
+        do { try step().map(call.succeed) } catch { call.fail(error) }
+    }
+
+    var sortedContacts: [Contact] { device.pairings.contacts.sorted { $0.name.lowercased() < $1.name.lowercased() } }
+
+    private func listEvents(_ call: Call) throws(Failure) -> JSON {
+        if try call.flag("follow") { call.client.followsEvents = true }
+        events.unseenAlarms = 0
+        return ["events": JSON(events.all)]
+    }
+
+    /// A sender may stop once its messages are delivered, and a receiver once it has read them. Between them, the
+    /// two rules never lose one.
+    private func stop(_ call: Call) throws(Failure) -> JSON {
+        if try !call.flag("force") {
+            let all = device.pairings.contacts.compactMap { device.status(of: $0.id) }
+            let (queued, unread) = (all.reduce(0) { $0 + $1.queued }, all.reduce(0) { $0 + $1.unread })
+            guard queued + unread == 0 else {
+                throw Failure(
+                    .failed, "would-lose-messages",
+                    "stopping could lose messages: \(queued) not yet delivered, \(unread) unread",
+                    remedy: "read them with 'dyad recv', wait with 'dyad stop --wait 30s', or give them up with --force"
+                )
+            }
+        }
+        loop.soon { [self] in shutDown(knowingly: true) }
+        return ["stopped": true, "pid": JSON(getpid())]
+    }
+}

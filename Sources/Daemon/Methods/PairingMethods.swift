@@ -1,0 +1,89 @@
+import Basics
+import Control
+import Conversation
+import Wire
+
+extension Daemon {
+    func invite(_ call: Call) throws(Failure) -> JSON? {
+        let (name, named, waits) = (try call.string("contact"), try call.relays("relays"), try call.flag("wait"))
+        let relays = named.isEmpty ? Array(device.pairings.relays.prefix(PairingCode.relayLimit)) : named
+        guard !relays.isEmpty else {
+            throw Failure(
+                .usage, "no-relay", "no relay is set, and a pair needs one that both devices can reach",
+                remedy: "run 'dyad-relay' on such a machine and keep it running, then give the address that it prints: "
+                    + "dyad invite \(name.shellQuoted) --relay 'https://HOST:8443#pin=...'")
+        }
+        var flags: PairingCode.Flags = try call.flag("exclusive") ? .exclusive : []
+        if try call.flag("require_pq") || isOn(.requirePQ) { flags.insert(.requiresHybrid) }
+        let life = try call.count("ttl").map { Duration.seconds($0) } ?? PairingCode.defaultLife
+        return afterReaching(relays, call) { [self] () throws(Failure) in
+            let invitation = try device.invite(name, relays: relays, flags: flags, life: life)
+            advance()  // An older code for this name has just been revoked, and that news is not for this client.
+            if waits { waiters.invitations[invitation.name] = call.client }
+            return [
+                "event": "code", "code": JSON(invitation.code.text), "expires": JSON(invitation.code.expires),
+                "contact": JSON(invitation.name),
+            ]
+        }
+    }
+
+    func cancelInvitation(_ call: Call) throws(Failure) -> JSON {
+        try device.revoke(call.string("contact"))
+        return ["event": "cancelled", "contact": call.params["contact"]]
+    }
+
+    func join(_ call: Call) throws(Failure) -> JSON? {
+        let (name, text) = (try call.string("contact"), try call.string("code"))
+        let requireHybrid = try call.flag("require_pq") || isOn(.requirePQ)
+        let code: PairingCode
+        do { code = try PairingCode(findingIn: text) } catch { throw error.failure }
+        return afterReaching(code.relays, call) { [self] () throws(Failure) in
+            waiters.joins.append((try device.join(name, code: code, requireHybrid: requireHybrid), call))
+            return nil
+        }
+    }
+
+    /// Marks the contact verified only on a matching SAS.
+    func verify(_ call: Call) throws(Failure) -> JSON {
+        let name = try call.string("contact")
+        if let typed = try call.optionalString("sas") {
+            guard let sas = SAS(typed: typed) else {
+                throw Failure(
+                    .usage, "bad-sas", "that is not an SAS",
+                    remedy: "give the twelve characters, or the six words, that the other device shows")
+            }
+            guard try sas == device.contact(named: name).sas else {
+                throw Failure(
+                    .refused, "sas-mismatch", "the SAS does not match",
+                    remedy:
+                        "check for a typo; if there is none, someone stands between you: run 'dyad remove \(name.shellQuoted)' and pair again"
+                )
+            }
+            try device.markVerified(name)
+        }
+        let contact = try device.contact(named: name)
+        return .object(
+            contact.json.members + [("sas", JSON(contact.sas.description)), ("words", JSON(contact.sas.words))])
+    }
+
+    func rename(_ call: Call) throws(Failure) -> JSON {
+        let name = try call.string("name")
+        try device.rename(call.string("contact"), to: name)
+        return try device.contact(named: name).json
+    }
+
+    func remove(_ call: Call) throws(Failure) -> JSON {
+        let contact = try device.contact(named: call.string("contact"))
+        try device.remove(contact.name)
+        serveReaders()
+        return ["event": "removed", "contact": JSON(contact.name)]
+    }
+
+    /// Goes on once one of the relays has answered.
+    func afterReaching(_ relays: [RelayAddress], _ call: Call, _ step: @escaping () throws(Failure) -> JSON?) -> JSON? {
+        transport.testAny(of: Array(relays.prefix(Limits.configuredRelays))) { [self] failure in
+            if let failure { call.fail(failure) } else { answer(call, step) }
+        }
+        return nil
+    }
+}

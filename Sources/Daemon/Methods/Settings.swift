@@ -1,0 +1,71 @@
+import Basics
+import Control
+import Conversation
+
+/// One key of `dyad config`.
+package struct Setting: Sendable {
+    package let key: String
+    package let help: String
+    let standard: String
+    /// Returns the value as it is stored.
+    fileprivate let parse: @Sendable (String) throws(Failure) -> String
+
+    static let requirePQ = Self(key: "require-pq", help: "pair only with ML-KEM", standard: "off", parse: onOrOff)
+    static let requireVerified = Self(
+        key: "require-verified", help: "send only to verified contacts", standard: "off", parse: onOrOff)
+    static let pollWait = Self(key: "poll-wait", help: "the longest that one poll waits, 1s to 55s", standard: "55s") {
+        text throws(Failure) in
+        let wait = try Quantities.duration(text, for: "poll-wait")
+        guard (.seconds(1)...Transport.longestWait).contains(wait) else {
+            throw .usage("poll-wait is from 1s to 55s", remedy: "choose one in that range")
+        }
+        return "\(wait.seconds)s"
+    }
+
+    package static let all = [pollWait, requirePQ, requireVerified]
+
+    private static func onOrOff(_ text: String) throws(Failure) -> String {
+        switch text.trimmed.lowercased() {
+        case "on", "yes", "true", "1": return "on"
+        case "off", "no", "false", "0": return "off"
+        default: throw .usage("that setting is on or off", remedy: "give one of the two")
+        }
+    }
+}
+
+extension Setting {
+    init(named name: String) throws(Failure) {
+        let key = String(name.trimmed.lowercased().map { $0 == "_" ? "-" : $0 })
+        guard let setting = Self.all.first(where: { $0.key == key }) else {
+            let guess = key.closest(in: Self.all.map(\.key)).map { "did you mean \($0)?" }
+            throw Failure(
+                .usage, "no-such-setting", "there is no setting '\(name.prefix(40))'",
+                remedy: guess ?? "see 'dyad config ls'")
+        }
+        self = setting
+    }
+}
+
+extension Daemon {
+    func value(of setting: Setting) -> String { device.pairings.settings[setting.key] ?? setting.standard }
+    func isOn(_ setting: Setting) -> Bool { value(of: setting) == "on" }
+
+    func describe(_ setting: Setting) -> JSON {
+        [
+            "key": JSON(setting.key), "value": JSON(value(of: setting)), "default": JSON(setting.standard),
+            "help": JSON(setting.help),
+        ]
+    }
+
+    /// Without a value, the setting goes back to its default.
+    func configure(_ call: Call) throws(Failure) -> JSON {
+        let setting = try Setting(named: call.string("key"))
+        try device.set(setting.key, to: call.optionalString("value").map(setting.parse))
+        applySettings()
+        return describe(setting)
+    }
+
+    func applySettings() {
+        transport.pollWait = (try? Quantities.duration(value(of: .pollWait), for: "")) ?? Transport.longestWait
+    }
+}

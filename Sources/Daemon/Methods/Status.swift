@@ -1,0 +1,80 @@
+import Basics
+import Control
+import Conversation
+import Glibc
+import Primitives
+
+/// The state of everything, with the reason in plain words for whatever is stuck.
+extension Daemon {
+    func status() -> JSON {
+        let relays = knownRelays
+        var warnings = relays.compactMap { relay in
+            transport.health.records[relay]?.skew.map { Self.describe(skew: $0, against: relay) }
+        }
+        if let (failure, time) = storeProblem, loop.now - time < .minutes(1) {
+            warnings.append("\(failure.cause); \(failure.remedy)")
+        }
+        warnings += startWarning.map { [$0] } ?? []
+        let codes = device.pairings.invitations.filter { $0.state == .open && $0.code.expires > System.unixTime }
+        return [
+            "running": true, "pid": JSON(getpid()), "socket": JSON(listener.path), "home": JSON(home.directory),
+            "version": JSON(dyadVersion), "ml_kem": JSON(MLKEM.isAvailable), "started": unixTime(started),
+            "relays": JSON(relays.map(describe)),
+            "contacts": JSON(sortedContacts.compactMap { device.status(of: $0.id) }.map(describe)),
+            "codes": JSON(codes.map { ["contact": JSON($0.name), "expires": JSON($0.code.expires)] as JSON }),
+            "warnings": JSON(warnings), "alarms": JSON(events.unseenAlarms),
+        ]
+    }
+
+    /// Nil unless every relay of the pair has failed.
+    func relayTrouble(_ peer: PeerStatus) -> String? {
+        let problems = peer.relays.compactMap { transport.health.records[$0]?.problem }
+        guard problems.count == peer.relays.count, let first = problems.first else { return nil }
+        let limit = peer.contact.isExclusive ? " (this pair is exclusive, so no other relay is tried)" : ""
+        return "no relay of \(peer.contact.name) works, so messages wait here\(limit): \(first.cause)"
+    }
+
+    private func describe(_ peer: PeerStatus) -> JSON {
+        let contact = peer.contact
+        var notes: [String] = []
+        if contact.lifetime.incoming != nil { notes.append(contact.describe(.proposed, of: .lifetime)) }
+        if contact.relays.incoming != nil { notes.append(contact.describe(.proposed, of: .relays)) }
+        if !contact.lifetime.offers.isEmpty {
+            notes.append("\(contact.name) has not answered your proposed lifetime")
+        } else if let theirs = peer.peerLifetime, theirs != contact.lifetime.value.duration {
+            notes.append(
+                "\(contact.name) applies a lifetime of \(Quantities.describe(theirs)); if that stays so, propose one again"
+            )
+        }
+        if !contact.relays.offers.isEmpty { notes.append("\(contact.name) has not answered your proposed relays") }
+        let more: JSON = [
+            "connection": JSON(peer.connection.rawValue), "last_heard": unixTime(peer.lastHeard),
+            "round_trip_ms": JSON(peer.roundTrip?.milliseconds), "relays": JSON(peer.relays.map(\.location)),
+            "sending_by": JSON(peer.preferredRelay?.location), "queued": JSON(peer.queued), "unread": JSON(peer.unread),
+            "lifetime": JSON(contact.lifetime.value.duration.seconds), "stuck": JSON(reasonStuck(peer)),
+            "notes": JSON(notes),
+        ]
+        return .object(contact.json.members + more.members)
+    }
+
+    private func reasonStuck(_ peer: PeerStatus) -> String? {
+        let name = peer.contact.name
+        if peer.connection != .unsupported, let trouble = relayTrouble(peer) { return trouble }
+        switch peer.connection {
+        case .unsupported:
+            return
+                "this is a hybrid pair and this device's OpenSSL has no ML-KEM; use OpenSSL 3.5 or later, then 'dyad stop'"
+        case .pending:
+            return "the inviter has not confirmed the pairing; if its code has expired, join again with a new one"
+        case .connecting:
+            return
+                "\(name) has not answered yet: their daemon is not running, or cannot reach the relay; messages wait here"
+        case .silent:
+            return
+                "\(name) has stopped answering: they are asleep or offline, or the relay is losing frames; messages wait here"
+        case .connected:
+            return peer.isHeldBack
+                ? "\(name) has \(Limits.unread >> 20) MiB of unread messages, and takes more as they are read" : nil
+        }
+    }
+}

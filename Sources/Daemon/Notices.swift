@@ -1,0 +1,112 @@
+import Basics
+import Control
+import Conversation
+import Wire
+
+/// Clients that are waiting for something to happen.
+struct Waiters {
+    /// By name. The code is revoked if the client leaves.
+    var invitations: [String: Client] = [:]
+    var joins: [(name: String, call: Call)] = []
+    var readers: [Call] = []
+    /// Each client hears of its message until it reaches the goal.
+    var senders: [MessageID: (client: Client, goal: MessageState)] = [:]
+    var pings: [UInt64: (call: Call, sent: Instant)] = [:]
+    var lastPing: UInt64 = 0
+}
+
+/// Turning what the device reports into answers, notifications and events.
+extension Daemon {
+    func serve(_ notice: Notice) {
+        switch notice {
+        case .paired(let contact):
+            finishPairing(contact.name, .success(contact.pairedEvent))
+            record(
+                "paired", contact: contact.name, "paired with \(contact.name)",
+                more: ["suite": JSON(contact.suite.name)])
+        case .pairingFailed(let name, let reason):
+            finishPairing(name, .failure(reason.failure))
+            record("pairing-failed", kind: reason.failure.kind, contact: name, "\(name): \(reason.failure.cause)")
+        case .security(let event, let name):
+            record("security", kind: event.rawValue, contact: name, event.explanation(name))
+        case .connected(let id): record("connected", contact: name(id), "connected to \(name(id))")
+        case .arrived: serveReaders()
+        case .state(let id, let state, let contact): report(id, state, contact)
+        case .terms(let id, let term, let change):
+            guard let contact = device.contact(id) else { return }
+            record(term.rawValue, kind: change.rawValue, contact: contact.name, contact.describe(change, of: term))
+        case .pong(let id, let ping):
+            guard let (call, sent) = waiters.pings.removeValue(forKey: ping) else { return }
+            call.succeed(["contact": JSON(name(id)), "milliseconds": JSON((loop.now - sent).milliseconds)])
+        case .cannotStore(let failure):
+            if storeProblem.map({ loop.now - $0.at > .minutes(1) }) ?? true {
+                record("warning", kind: failure.kind, failure.cause)
+            }
+            storeProblem = (failure, loop.now)
+        }
+    }
+
+    func relayChanged(_ relay: RelayAddress, _ change: RelayHealth.Change) {
+        let more: JSON = ["relay": JSON(relay.location)]
+        switch change {
+        case .problem(nil):
+            record("relay", kind: "up", "the relay \(relay.location) answers again", more: more)
+            loop.soon { [self] in transport.relayIsBack(relay) }
+        case .problem(let failure?):
+            record(failure.kind == "wrong-pin" ? "security" : "relay", kind: failure.kind, failure.cause, more: more)
+        case .skew(let skew):
+            record("warning", kind: "clock-skew", Self.describe(skew: skew, against: relay), more: more)
+        }
+    }
+
+    func record(_ name: String, kind: String? = nil, contact: String? = nil, _ message: String, more: JSON = [:]) {
+        let head: JSON = [
+            "event": JSON(name), "kind": JSON(kind), "contact": JSON(contact), "time": JSON(System.unixTime),
+        ]
+        let event = JSON.object(head.members.filter { !$0.value.isNull } + more.members + [("message", JSON(message))])
+        events.add(event)
+        for client in listener.clients.values where client.followsEvents { client.notify("event", event) }
+    }
+
+    func clientLeft(_ client: Client) {
+        for (name, inviter) in waiters.invitations where inviter === client {
+            waiters.invitations[name] = nil
+            do { try device.revoke(name) } catch { serve(.cannotStore(error)) }
+        }
+        let abandoned = waiters.joins.filter { $0.call.client === client }.map(\.name)
+        waiters.joins.removeAll { $0.call.client === client }
+        for name in abandoned where !waiters.joins.contains(where: { $0.name == name }) { device.abandonJoin(name) }
+        waiters.pings = waiters.pings.filter { $0.value.call.isOpen }
+        serveReaders()
+    }
+
+    func name(_ id: Contact.ID) -> String { device.contact(id)?.name ?? "a removed contact" }
+
+    private func finishPairing(_ name: String, _ outcome: Result<JSON, Failure>) {
+        let calls = waiters.joins.filter { $0.name == name }.map(\.call)
+        waiters.joins.removeAll { $0.name == name }
+        let inviter = waiters.invitations.removeValue(forKey: name)
+        switch outcome {
+        case .success(let event):
+            for call in calls { call.succeed(event) }
+            inviter?.notify("pairing", event)
+        case .failure(let failure):
+            for call in calls { call.fail(failure) }
+            inviter?.notify("pairing", ["event": "error", "error": RPC.error(failure)])
+        }
+    }
+
+    private func report(_ id: MessageID, _ state: MessageState, _ contact: Contact.ID) {
+        var isOver = state == .read
+        if case .failed(let reason) = state {
+            isOver = true
+            let more: JSON = ["id": JSON(id.description)]
+            record(
+                "failed", kind: reason.rawValue, contact: name(contact),
+                "message \(id) to \(name(contact)) \(reason.explanation)", more: more)
+        }
+        guard let (client, goal) = waiters.senders[id] else { return }
+        client.notify("state", state.json(id))
+        if isOver || state == goal { waiters.senders[id] = nil }
+    }
+}

@@ -1,0 +1,139 @@
+import Basics
+import Control
+import Conversation
+import Glibc
+import Net
+
+/// One connection to the daemon's socket. However it stalls or dies, it affects no other.
+final class Client {
+    /// With this much unsent, its requests wait.
+    private static let pauseLimit = 1 << 20
+    /// With this much, it is dropped.
+    private static let outputLimit = 128 << 20
+    /// Calls that are not answered yet.
+    private static let callLimit = 1024
+
+    private let socket: Int32
+    private let loop: EventLoop
+    private let handle: (Call) -> Void
+    private let onClose: (Client) -> Void
+    private var input = LineBuffer()
+    private var output = Bytes()
+    private var written = 0
+    private var isFlushPlanned = false
+    private var hasInputEnded = false
+    private var openCalls = 0
+    private(set) var isClosed = false
+
+    /// Messages that it was handed and has not acknowledged. No other reader gets them meanwhile.
+    var leases: [MessageID: Contact.ID] = [:]
+    /// The arrival of the last message that it peeked at.
+    var peeked: UInt64 = 0
+    var followsEvents = false
+
+    init(socket: Int32, loop: EventLoop, handle: @escaping (Call) -> Void, onClose: @escaping (Client) -> Void)
+        throws(Failure)
+    {
+        (self.socket, self.loop, self.handle, self.onClose) = (socket, loop, handle, onClose)
+        try loop.watch(socket, for: .read) { [unowned self] ready in withExtendedLifetime(self) { serve(ready) } }
+    }
+
+    func notify(_ method: String, _ params: JSON) { send(RPC.request(method, params)) }
+
+    func close() {
+        guard !isClosed else { return }
+        isClosed = true
+        loop.unwatch(socket)
+        Glibc.close(socket)
+        onClose(self)
+    }
+
+    func flush() {
+        isFlushPlanned = false
+        guard !isClosed else { return }
+        while written < output.count {
+            let count = output[written...].withUnsafeBytes { write(socket, $0.baseAddress, $0.count) }
+            if count < 0, errno == EAGAIN { break }
+            guard count > 0 else { return close() }
+            written += count
+        }
+        if written * 2 >= output.count { (output, written) = (Bytes(output[written...]), 0) }
+        // A client may close its own direction and still wait for the answers.
+        if hasInputEnded, output.isEmpty, openCalls == 0, !followsEvents { return close() }
+        let mayRead = !hasInputEnded && output.count < Self.pauseLimit
+        loop.modify(socket, to: (mayRead ? Interest.read : []).union(output.isEmpty ? [] : .write))
+    }
+
+    private func serve(_ ready: Interest) {
+        if ready.contains(.read) { read() }
+        flush()
+    }
+
+    private func read() {
+        // With reading switched off, only a full hang-up is reported.
+        guard !hasInputEnded else { return close() }
+        var code: Int32 = 0
+        let bytes = Bytes(unsafeUninitializedCapacity: 65536) { buffer, count in
+            let result = Glibc.read(socket, buffer.baseAddress, buffer.count)
+            (count, code) = result < 0 ? (0, errno) : (result, 0)
+        }
+        guard code != EAGAIN else { return }
+        hasInputEnded = bytes.isEmpty
+        input.append(hasInputEnded ? [10] : bytes)
+        while !isClosed, let line = input.next() {
+            if !line.allSatisfy({ $0 <= 32 }) { dispatch(line) }
+        }
+        guard input.pendingCount > RPC.lineLimit else { return }
+        refuse("bad-request", "a line is over \(RPC.lineLimit >> 20) MiB")
+        (input, hasInputEnded) = (LineBuffer(), true)
+    }
+
+    private func dispatch(_ line: Bytes) {
+        guard let message = try? JSON(parsing: line) else { return refuse("bad-json", "that line is not JSON") }
+        guard case .array(let batch) = message, !batch.isEmpty else { return start(message) { [self] in $0.map(send) } }
+        guard batch.count <= Self.callLimit else {
+            return refuse("bad-request", "a batch has over \(Self.callLimit) calls")
+        }
+        var (answers, remaining) = ([JSON](), batch.count)
+        for request in batch {
+            start(request) { [self] answer in
+                answers += answer.map { [$0] } ?? []
+                remaining -= 1
+                if remaining == 0, !answers.isEmpty { send(.array(answers)) }
+            }
+        }
+    }
+
+    /// The answer is nil for a notification.
+    private func start(_ request: JSON, then finish: @escaping (JSON?) -> Void) {
+        guard request["jsonrpc"].string == "2.0", let method = request["method"].string, openCalls < Self.callLimit
+        else {
+            let cause = openCalls < Self.callLimit ? "that is not a JSON-RPC 2.0 request" : "too many calls are waiting"
+            return finish(RPC.response(id: request["id"], .failure(Self.failure("bad-request", cause))))
+        }
+        let id = request.members.first { $0.key == "id" }?.value
+        openCalls += 1
+        handle(
+            Call(method: method, params: request["params"], client: self) { [self] outcome in
+                openCalls -= 1
+                finish(id.map { RPC.response(id: $0, outcome) })
+            })
+    }
+
+    private func refuse(_ kind: String, _ cause: String) {
+        send(RPC.response(id: .null, .failure(Self.failure(kind, cause))))
+    }
+
+    private static func failure(_ kind: String, _ cause: String) -> Failure {
+        Failure(
+            .usage, kind, cause, remedy: #"send one object a line, like {"jsonrpc":"2.0","id":1,"method":"status"}"#)
+    }
+
+    private func send(_ message: JSON) {
+        guard !isClosed else { return }
+        if output.isEmpty { output = message.line } else { output += message.line }
+        guard !isFlushPlanned else { return }
+        isFlushPlanned = true
+        loop.soon { [self] in if output.count - written > Self.outputLimit { close() } else { flush() } }
+    }
+}

@@ -1,0 +1,123 @@
+import Basics
+import Net
+import Wire
+
+import struct Wire.Mailbox
+
+/// Fetches from one mailbox, either for good or until it is empty.
+final class Poller {
+    /// How long one mailbox may keep the loop, so that a flood on it cannot starve the others.
+    private static let slice = Duration.milliseconds(4)
+    /// Quick answers that bring nothing new, before they are treated like failures.
+    private static let idleAnswerLimit = 12
+
+    private let mailbox: Mailbox
+    private unowned let transport: Transport
+    private let client: QueueClient
+    private var isSweep: Bool
+    private var isClosed = false
+    private var timer: Timer?
+    private var backoff = Backoff()
+    private var failedAt: Instant?
+    private var idleAnswers = 0
+    /// The relay has answered since the last failure. Until then polls do not wait, so that its state is known at once.
+    private var isReachable = false
+    private var hasLostContact = false
+    private var isWorking = false
+    /// Long polls in a row that ended badly, and the shorter wait that this led to.
+    private var cutPolls = 0
+    private var shortened: (wait: Duration, until: Instant)?
+
+    init(_ mailbox: Mailbox, isSweep: Bool, transport: Transport) {
+        (self.mailbox, self.isSweep, self.transport) = (mailbox, isSweep, transport)
+        client = transport.client(relay: mailbox.relay, queue: mailbox.queue)
+        fetch()
+    }
+
+    private var loop: EventLoop { transport.loop }
+
+    /// A poll that is under way ends by itself; dropping it could lose an answer.
+    func change(isSweep: Bool) { self.isSweep = isSweep }
+
+    func close() {
+        isClosed = true
+        timer.take()?.cancel()
+        client.close()
+    }
+
+    /// After sleep the connection is probably dead, and nothing would say so for a minute.
+    func restart() {
+        (isReachable, hasLostContact) = (false, true)
+        backoff.reset()
+        client.close()
+        if !isWorking { fetch() }
+    }
+
+    /// Someone else has reached this relay, so a long pause is pointless.
+    func relayIsBack(_ relay: RelayAddress) {
+        if relay == mailbox.relay, timer != nil, let failedAt, loop.now - failedAt >= .seconds(1) { fetch() }
+    }
+
+    private func fetch() {
+        timer.take()?.cancel()
+        let started = loop.now
+        if let until = shortened?.until, started >= until { shortened = nil }
+        let wait = isSweep || !isReachable ? .zero : min(shortened?.wait ?? transport.pollWait, transport.pollWait)
+        client.fetch(wait: wait) { [self] result in
+            switch result {
+            case .success(let blobs): answered(blobs, after: loop.now - started, wait: wait)
+            case .failure(let problem): failed(problem, after: loop.now - started, wait: wait)
+            }
+        }
+    }
+
+    private func answered(_ blobs: [Bytes], after elapsed: Duration, wait: Duration) {
+        (isReachable, failedAt) = (true, nil)
+        transport.health.note(nil, .fetching, on: mailbox.relay)
+        if exchange(&hasLostContact, with: false), !isSweep { transport.delegate?.regained(mailbox) }
+        if blobs.isEmpty, wait > .zero { cutPolls = 0 }
+        if elapsed >= .milliseconds(900) { progressed() }
+        idleAnswers += 1
+        if blobs.isEmpty, isSweep {
+            transport.delegate?.drained(mailbox)
+            // In case the mailbox is wanted after all.
+            if !isClosed { resume(after: .seconds(1)) }
+        } else {
+            work(through: blobs[...])
+        }
+    }
+
+    private func work(through blobs: ArraySlice<Bytes>) {
+        var rest = blobs
+        let end = loop.now + Self.slice
+        while !isClosed, loop.now < end, let blob = rest.popFirst() {
+            if transport.delegate?.received(blob, from: mailbox) == true { progressed() }
+        }
+        guard !isClosed else { return }
+        isWorking = !rest.isEmpty
+        if isWorking { return loop.soon { [self, rest] in work(through: rest) } }
+        if idleAnswers < Self.idleAnswerLimit { fetch() } else { resume(after: backoff.pause(at: loop.now)) }
+    }
+
+    private func progressed() {
+        idleAnswers = 0
+        backoff.reset()
+    }
+
+    private func failed(_ problem: RelayProblem, after elapsed: Duration, wait: Duration) {
+        if wait > .zero, elapsed >= .seconds(1) {
+            cutPolls += 1
+            // Once may be a restart. Twice looks like a proxy with a shorter patience than ours.
+            if cutPolls >= 2 { shortened = (max(.seconds(1), min(elapsed * 3 / 4, wait / 2)), loop.now + .hours(1)) }
+            backoff.reset()
+        }
+        // A long poll that breaks proves little; the quick one that follows decides.
+        if wait == .zero || problem.status != nil {
+            transport.health.note(problem.failure, .fetching, on: mailbox.relay)
+        }
+        (isReachable, hasLostContact, failedAt) = (false, true, problem.retryAfter == nil ? loop.now : nil)
+        resume(after: backoff.pause(at: loop.now, requested: problem.retryAfter))
+    }
+
+    private func resume(after pause: Duration) { timer = loop.after(pause) { [self] in fetch() } }
+}

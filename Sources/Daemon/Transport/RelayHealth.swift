@@ -1,0 +1,62 @@
+import Basics
+import Primitives
+import Wire
+
+/// What was last seen of each relay, for `status` and `events`.
+final class RelayHealth {
+    enum Direction { case fetching, sending }
+
+    struct Record {
+        var problems: [Direction: Failure] = [:]
+        /// Our clock minus the relay's, when that is over an hour.
+        var skew: Duration?
+
+        var problem: Failure? { problems[.fetching] ?? problems[.sending] }
+    }
+
+    enum Change {
+        /// Nil when it works again.
+        case problem(Failure?)
+        case skew(Duration)
+    }
+
+    var onChange: (RelayAddress, Change) -> Void = { _, _ in }
+    /// Absent until a relay has been tried.
+    private(set) var records: [RelayAddress: Record] = [:]
+    private var skews: [RelayAddress: Duration] = [:]
+
+    func note(_ problem: Failure?, _ direction: Direction, on relay: RelayAddress) {
+        let before = records[relay]?.problem
+        // A relay that was unreachable both ways is back both ways.
+        if problem == nil, before?.kind == "relay-unreachable", records[relay]?.problems[direction] != nil {
+            records[relay]?.problems = [:]
+        }
+        records[relay, default: Record()].problems[direction] = problem
+        records[relay]?.skew = skews[relay]
+        if case let after = records[relay]?.problem, after?.kind != before?.kind { onChange(relay, .problem(after)) }
+    }
+
+    func compareClock(with date: Int64, of relay: RelayAddress) {
+        let seconds = System.unixTime - date
+        let skew: Duration? = abs(seconds) > 3600 ? .seconds(seconds) : nil
+        if let skew, skews[relay] == nil { onChange(relay, .skew(skew)) }
+        skews[relay] = skew
+    }
+}
+
+/// Pauses between failures: a third of the outage so far, with jitter, or longer if the relay asks.
+struct Backoff {
+    private static let pauses = Duration.milliseconds(200)...Duration.seconds(20)
+    private static let longestRequest = Duration.seconds(60)
+
+    private(set) var since: Instant?
+
+    mutating func reset() { since = nil }
+
+    mutating func pause(at now: Instant, requested: Duration? = nil) -> Duration {
+        let start = since ?? now
+        since = start
+        let own = min(Self.pauses.upperBound, max(Self.pauses.lowerBound, (now - start) / 3))
+        return SystemEntropy().jitter(max(own, min(requested ?? .zero, Self.longestRequest)))
+    }
+}

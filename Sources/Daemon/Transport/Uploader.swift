@@ -1,0 +1,113 @@
+import Basics
+import Net
+import Wire
+
+import struct Wire.Mailbox
+
+/// Posts to one mailbox, in order, with whatever has gathered in one batch. It may drop blobs: the ends resend.
+final class Uploader {
+    /// More than a pair ever has on its way. Past it the oldest go.
+    private static let backlogLimit = 8 << 20
+    /// With bursts of a hundred, this keeps a queue's sends and fetches under a relay's default rate.
+    private static let spacing = Duration.milliseconds(3)
+    private static let burst = spacing * 100
+    /// Under the usual idle limits of proxies, which would close the connection just as we use it.
+    private static let idleLimit = Duration.seconds(50)
+
+    private let mailbox: Mailbox
+    private unowned let transport: Transport
+    private let client: QueueClient
+    private var backlog = Deque<Bytes>()
+    private var backlogSize = 0
+    /// Under the 1 MiB that proxies allow by default. It halves on 413.
+    private var batchLimit = 1_000_000
+    private var sending: [Bytes] = []
+    private var pause: Timer?
+    private var idle: Timer?
+    private var backoff = Backoff()
+    private var paidUntil = Instant(milliseconds: 0)
+
+    init(_ mailbox: Mailbox, transport: Transport) {
+        (self.mailbox, self.transport) = (mailbox, transport)
+        client = transport.client(relay: mailbox.relay, queue: mailbox.queue)
+    }
+
+    private var loop: EventLoop { transport.loop }
+
+    /// Whether waiting a moment might get something out.
+    var isBusy: Bool { backoff.since == nil && !(sending.isEmpty && backlog.isEmpty) }
+
+    func add(_ blob: Bytes) {
+        backlog.append(blob)
+        backlogSize += blob.count
+        while backlogSize > Self.backlogLimit { backlogSize -= backlog.popFirst()?.count ?? 0 }
+    }
+
+    func restart() {
+        client.close()
+        requeue()
+        relayIsBack(mailbox.relay)
+    }
+
+    func relayIsBack(_ relay: RelayAddress) {
+        guard relay == mailbox.relay, sending.isEmpty else { return }
+        pause.take()?.cancel()
+        flush()
+    }
+
+    func flush() {
+        guard sending.isEmpty, pause == nil else { return }
+        idle.take()?.cancel()
+        guard !backlog.isEmpty else {
+            idle = loop.after(Self.idleLimit) { [self] in transport.retire(uploaderOf: mailbox) }
+            return
+        }
+        let early = paidUntil - loop.now - Self.burst
+        guard early <= .zero else { return resume(after: early) }
+        paidUntil = max(paidUntil, loop.now) + Self.spacing
+
+        var batch = Bytes()
+        batch.reserveCapacity(min(batchLimit, backlogSize + backlog.count * Batch.prefixSize))
+        while let blob = backlog.first, sending.isEmpty || batch.count + Batch.prefixSize + blob.count <= batchLimit {
+            Batch.append(blob, to: &batch)
+            sending.append(blob)
+            backlogSize -= blob.count
+            backlog.popFirst()
+        }
+        client.send(batch) { [self, size = batch.count] problem in finished(size: size, problem) }
+    }
+
+    private func finished(size: Int, _ problem: RelayProblem?) {
+        guard let problem else {
+            sending = []
+            backoff.reset()
+            transport.health.note(nil, .sending, on: mailbox.relay)
+            return flush()
+        }
+        if problem.status == 413, sending.count > 1 {
+            batchLimit = size / 2
+            requeue()
+            return flush()
+        }
+        // One cut is most likely a connection that went stale while idle.
+        let isFirst = backoff.since == nil
+        if !isFirst || problem.cause != .cut { transport.health.note(problem.failure, .sending, on: mailbox.relay) }
+        let delay = backoff.pause(at: loop.now, requested: problem.retryAfter)
+        // What a busy relay refused is worth keeping for a while. Anything else would only be stale copies.
+        let isRecent = backoff.since.map { loop.now - $0 < .seconds(30) } ?? true
+        if problem.status != 413, isFirst || (isRecent && problem.retryAfter != nil) { requeue() } else { sending = [] }
+        resume(after: delay)
+    }
+
+    private func requeue() {
+        backlogSize += sending.reduce(0) { $0 + $1.count }
+        backlog = Deque(exchange(&sending, with: []) + backlog)
+    }
+
+    private func resume(after delay: Duration) {
+        pause = loop.after(delay) { [self] in
+            pause = nil
+            flush()
+        }
+    }
+}

@@ -1,0 +1,112 @@
+import Basics
+import Control
+import Conversation
+import Wire
+
+// How the device's values read, to people and in JSON.
+
+extension Suite {
+    var name: String { self == .hybrid ? "hybrid" : "classical" }
+}
+
+extension Contact {
+    var json: JSON {
+        [
+            "contact": JSON(name), "verified": JSON(isVerified), "suite": JSON(suite.name),
+            "state": pending == nil ? "paired" : "pending", "exclusive": JSON(isExclusive),
+        ]
+    }
+
+    var pairedEvent: JSON {
+        [
+            "event": "paired", "contact": JSON(name), "sas": JSON(sas.description), "suite": JSON(suite.name),
+            "words": JSON(sas.words),
+        ]
+    }
+
+    func describe(_ change: TermChange, of term: Term) -> String {
+        switch (change, term) {
+        case (.proposed, .lifetime):
+            let value = Quantities.describe((lifetime.incoming?.value ?? lifetime.value).duration)
+            return
+                "\(name) proposes a lifetime of \(value); answer with 'dyad lifetime \(name.shellQuoted) --accept' or --decline"
+        case (.proposed, .relays):
+            let value = (relays.incoming?.value ?? relays.value).addresses.map(\.location).joined(separator: ", ")
+            return
+                "\(name) proposes to use \(value); answer with 'dyad relay accept \(name.shellQuoted)' or 'dyad relay decline'"
+        case (.accepted, _), (.declined, _): return "\(name) \(change.rawValue) your proposed \(term.rawValue)"
+        case (.superseded, _): return "your proposed \(term.rawValue) crossed \(name)'s, and theirs stands"
+        }
+    }
+}
+
+extension MessageState {
+    func json(_ id: MessageID) -> JSON {
+        switch self {
+        case .queued: ["id": JSON(id.description), "state": "queued"]
+        case .delivered: ["id": JSON(id.description), "state": "delivered"]
+        case .read: ["id": JSON(id.description), "state": "read"]
+        case .failed(let reason): ["id": JSON(id.description), "state": "failed", "reason": JSON(reason.rawValue)]
+        }
+    }
+}
+
+extension MessageState.Reason {
+    package var explanation: String {
+        switch self {
+        case .cancelled: "was cancelled"
+        case .expired: "failed: it was not read within seven days"
+        case .removed: "failed: the contact was removed"
+        }
+    }
+}
+
+extension SecurityEvent {
+    func explanation(_ name: String) -> String {
+        switch self {
+        case .codeReused:
+            "a second device tried the code for \(name) and was refused; compare the SAS with 'dyad verify \(name.shellQuoted)'"
+        case .wrongIdentity:
+            "a device with \(name)'s pair key but another identity was refused; the key has leaked, so remove \(name) and pair again"
+        case .suiteDowngrade: "a handshake without ML-KEM was refused for \(name), which is a hybrid pair"
+        case .replacementOverdue:
+            "\(name) answers, but the session's replacement is an hour overdue; something may be dropping handshakes"
+        }
+    }
+}
+
+extension PairingFailure {
+    var failure: Failure {
+        let again = "ask for a new code"
+        return switch self {
+        case .used:
+            Failure(
+                .refused, "code-used", "this code has already been used",
+                remedy: "if not by you, tell the inviter to remove that contact; then \(again)")
+        case .revoked:
+            Failure(.refused, "code-revoked", "this code was revoked", remedy: "make a new one with 'dyad invite'")
+        case .expired:
+            Failure(
+                .refused, "code-expired", "this code has expired",
+                remedy: "make a new one with 'dyad invite'; --ttl gives it up to 1h")
+        case .wrongKey:
+            Failure(
+                .refused, "wrong-key", "the device that answered is not the one that printed this code",
+                remedy: "someone else has seen the code; \(again)")
+        case .hybridRequired:
+            Failure(
+                .refused, "pq-unavailable", "a post-quantum pairing is required, and one of the devices has no ML-KEM",
+                remedy: "use OpenSSL 3.5 or later on both, or pair without --require-pq")
+        case .noCommonVersion:
+            Failure(.failed, "version", "the two devices share no protocol version", remedy: "upgrade dyad on both")
+        }
+    }
+}
+
+extension Daemon {
+    static func describe(skew: Duration, against relay: RelayAddress) -> String {
+        let amount = "\(abs(skew.seconds) / 60) minutes \(skew > .zero ? "ahead of" : "behind")"
+        return
+            "this clock is \(amount) that of \(relay.location); set it, since devices over a day apart cannot find each other"
+    }
+}

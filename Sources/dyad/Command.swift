@@ -1,0 +1,105 @@
+import Basics
+import Primitives
+
+/// One row of the command table, from which parsing and help both come.
+struct Command: Sendable {
+    /// One word, or a group's and its own.
+    let name: String
+    /// As help shows them. Brackets make one optional, and dots let it repeat.
+    let operands: String
+    let summary: String
+    let details: String
+    let options: [Option]
+    let action: @Sendable (Invocation) throws(Failure) -> Void
+
+    init(
+        _ name: String, _ operands: String = "", _ summary: String, details: String = "", options: [Option] = [],
+        action: @escaping @Sendable (Invocation) throws(Failure) -> Void
+    ) {
+        (self.name, self.operands, self.summary, self.details, self.options, self.action) = (
+            name, operands, summary, details, options, action
+        )
+    }
+
+    static let sections: [(title: String, commands: [Command])] = [
+        ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
+        ("Messages", [.send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
+        ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
+        ("Settings", relayCommands + configCommands),
+    ]
+    static let all = sections.flatMap(\.commands)
+
+    static let globalOptions = [
+        Option("home", "DIR", help: "keep everything in DIR (also DYAD_HOME); by default, the XDG directories"),
+        Option("json", help: "print one JSON object a line"),
+        Option("timeout", "DUR", help: "give up after DUR, such as 30s or 5m, with exit status 3"),
+        Option("help", help: "show help"),
+        Option("version", help: "show the version, and whether ML-KEM is available"),
+    ]
+
+    static func run(_ words: [Bytes]) throws(Failure) {
+        var words = words
+        var path = takeWord(from: &words).map { [$0] } ?? []
+        let asksForHelp = path == ["help"]
+        if asksForHelp { path = takeWord(from: &words).map { [$0] } ?? [] }
+        let group = all.filter { $0.name.hasPrefix(path.joined() + " ") }
+        if !group.isEmpty, let second = takeWord(from: &words) { path.append(second) }
+        let name = path.joined(separator: " ")
+        let command = all.first { $0.name == name }
+        guard command != nil || path.isEmpty || (path.count == 1 && !group.isEmpty) else { throw unknown(name) }
+
+        let arguments = try Arguments(
+            words, options: globalOptions + (command?.options ?? []), command: "dyad \(name)".trimmed)
+        if arguments.has("version") { return try showVersion(Invocation(arguments)) }
+        let help = command?.help ?? (group.isEmpty ? overview : groupHelp(name, group))
+        if asksForHelp || arguments.has("help") { return try Descriptor.output.write(Bytes(help.utf8)) }
+        guard let command else {
+            Descriptor.error.say(help)
+            throw .usage(
+                "no command was given", remedy: group.isEmpty ? "start with 'dyad invite NAME'" : "choose one of those")
+        }
+        try command.checkOperands(count: arguments.operands.count)
+        try command.action(Invocation(arguments))
+    }
+
+    /// Removes the first word that is neither an option nor a global option's value.
+    private static func takeWord(from words: inout [Bytes]) -> String? {
+        var index = 0
+        while index < words.count {
+            let word = String(decoding: words[index], as: UTF8.self)
+            if word == "--" { index += 1 }
+            if index < words.count, word == "--" || !word.hasPrefix("-") {
+                return String(decoding: words.remove(at: index), as: UTF8.self).lowercased()
+            }
+            index += globalOptions.contains { $0.spelling == word && $0.value != nil } ? 2 : 1
+        }
+        return nil
+    }
+
+    private func checkOperands(count: Int) throws(Failure) {
+        let names = operands.split(separator: " ")
+        let required = names.filter { !$0.hasPrefix("[") }
+        guard count >= required.count else { throw .usage("\(required[count]) is missing", remedy: "usage: \(usage)") }
+        guard count <= names.count || operands.contains("...") else {
+            throw .usage("there are too many arguments", remedy: "usage: \(usage); put quotes around text with spaces")
+        }
+    }
+
+    private static func unknown(_ name: String) -> Failure {
+        let names = all.map(\.name)
+        let guess =
+            name.closest(in: names + names.map { String($0.prefix { $0 != " " }) })
+            ?? names.first { $0.hasPrefix(name) || name.hasPrefix($0) }
+        return .usage(
+            "there is no command '\(name.prefix(40))'",
+            remedy: guess.map { "did you mean 'dyad \($0)'?" } ?? "see 'dyad --help'")
+    }
+
+    private static func showVersion(_ invocation: Invocation) throws(Failure) {
+        let kem =
+            MLKEM.isAvailable
+            ? "ML-KEM is available" : "ML-KEM is not available: new pairs are classical; OpenSSL 3.5 has it"
+        try invocation.print(
+            ["version": .string(dyadVersion), "ml_kem": .bool(MLKEM.isAvailable)], "dyad \(dyadVersion) (\(kem))")
+    }
+}

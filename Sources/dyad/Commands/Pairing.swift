@@ -1,0 +1,194 @@
+import Basics
+import Control
+import Glibc
+import Wire
+
+extension Command {
+    static let invite = Command(
+        "invite", "NAME", "print a one-time code, and wait for the other device to join",
+        details: """
+            NAME is what you will call the other device; it is never sent. Only the code goes to standard output.
+            Ctrl-C revokes the code. The first relay that you ever give becomes this home's default.
+            """,
+        options: [
+            Option("relay", "ADDR", help: "a relay for this pair, up to three; @FILE reads it from a file"),
+            Option("exclusive", help: "forbid every other relay, on both devices"),
+            Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ,
+            Option("no-wait", help: "return at once; the daemon finishes the pairing"),
+            Option("cancel", help: "revoke the unused code for NAME"),
+        ]
+    ) { run throws(Failure) in
+        let (name, waits) = (run.operands[0], !run.arguments.has("no-wait"))
+        if run.arguments.has("cancel") { return try run.print(run.call("invite.cancel", ["contact": JSON(name)])) }
+        let life = try run.arguments.duration("ttl") ?? PairingCode.defaultLife
+        let relays = try run.arguments.values("relay").map(relayAddress)
+        let invitation = try run.call(
+            "invite",
+            [
+                "contact": JSON(name), "relays": JSON(relays), "exclusive": run.flag("exclusive"),
+                "ttl": JSON(life.seconds),
+                "require_pq": run.flag("require-pq"), "wait": JSON(waits),
+            ])
+        if !run.isJSON {
+            let us = System.environment("USER").flatMap { $0 == "root" ? nil : $0 } ?? "inviter"
+            run.say(
+                "On the other device, run this, with whatever name you want it to call you by:\n\n    dyad join \(us.shellQuoted)\n"
+            )
+            run.say("Then paste this code, which works once, for \(Quantities.describe(life)). Send it privately.\n")
+        }
+        try run.print(invitation, invitation["code"].text)
+        guard waits else { return }
+        if !run.isJSON { run.say("\nWaiting for \(name)... (Ctrl-C revokes the code)") }
+        let outcome: JSON
+        do throws(Failure) { outcome = try run.daemon().nextNotification() } catch  where error.status == .timedOut {
+            throw Failure(
+                .timedOut, "timeout", "nobody joined in time, so the code is revoked",
+                remedy: "invite again, with more time or --no-wait")
+        }
+        guard outcome["error"].isNull else { throw RPC.failure(in: outcome["error"]) }
+        try run.finishPairing(outcome)
+    }
+
+    static let join = Command(
+        "join", "NAME [CODE]...", "pair with the device that printed a code",
+        details: """
+            NAME is what you will call the other device. The code is read from a prompt or from standard input, and may be
+            wrapped, quoted or inside other text. It gives up after 60s, unless --timeout says otherwise.
+            """,
+        options: [.requirePQ, Option("yes", help: "connect to the code's relays without asking")]
+    ) { run throws(Failure) in
+        let name = run.operands[0]
+        guard (try? PairingCode(findingIn: name)) == nil else {
+            throw .usage(
+                "NAME is missing: that is the code",
+                remedy: "run 'dyad join NAME', with your name for the other device, and paste the code")
+        }
+        let code = try run.readCode()
+        run.say(
+            "This conversation will go through \(code.relays.map(\.location).joined(separator: " and "))"
+                + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))
+        if run.canPrompt, !run.arguments.has("yes"),
+            try run.ask("Connect?", choices: ["yes", "no"], onEnter: "yes") != "yes"
+        {
+            throw .declined
+        }
+        let ownDeadline = run.deadline
+        run.deadline = ownDeadline ?? System.now + .seconds(60)
+        let paired: JSON
+        do throws(Failure) {
+            paired = try run.call(
+                "join", ["contact": JSON(name), "code": JSON(code.text), "require_pq": run.flag("require-pq")])
+        } catch  where error.status == .timedOut {
+            throw Failure(
+                .timedOut, "timeout", "the inviter did not answer in time",
+                remedy:
+                    "check that its daemon is running and that the code has not expired, then join again with the same code"
+            )
+        }
+        run.deadline = ownDeadline
+        try run.finishPairing(paired)
+    }
+
+    static let verify = Command(
+        "verify", "NAME [SAS]...", "show the SAS, or check it against the other device's",
+        details: """
+            The SAS is the only thing that detects a stolen or swapped code. Compare it by voice or in person.
+            The contact becomes verified on a matching SAS, or on a yes at a terminal.
+            """,
+        options: [Option("words", help: "show it as six words")]
+    ) { run throws(Failure) in
+        let typed = run.operands.count > 1 ? run.operands.dropFirst().joined(separator: " ") : nil
+        let contact = try run.call("verify", ["contact": JSON(run.operands[0]), "sas": JSON(typed)])
+        try run.print(contact, contact[run.arguments.has("words") ? "words" : "sas"].text)
+        if contact["verified"].isTrue {
+            run.say("\(contact["contact"].text) is verified.")
+        } else if run.canPrompt {
+            try run.askAboutSAS(contact)
+        }
+    }
+
+    static let contacts = Command("contacts", "", "list contacts") { run throws(Failure) in
+        try run.print(
+            table: run.call("contacts")["contacts"].elements, ifEmpty: "No contacts yet. Pair with 'dyad invite NAME'."
+        ) {
+            [
+                $0["contact"].text,
+                $0["state"].text == "pending" ? "pending" : $0["verified"].isTrue ? "verified" : "unverified",
+                $0["suite"].text,
+            ]
+        }
+    }
+
+    static let rename = Command("rename", "OLD NEW", "change what you call a contact") { run throws(Failure) in
+        try run.print(run.call("rename", ["contact": JSON(run.operands[0]), "name": JSON(run.operands[1])]))
+    }
+
+    static let remove = Command("remove", "NAME", "forget a contact, its keys and its messages", options: [.yes]) {
+        run throws(Failure) in
+        let name = try run.call("verify", ["contact": JSON(run.operands[0])])["contact"]
+        try run.confirm("Remove \(name.text), and any messages that are not read yet?")
+        try run.print(run.call("remove", ["contact": name]))
+    }
+}
+
+extension Option {
+    static let requirePQ = Option("require-pq", help: "refuse to pair unless both devices have ML-KEM")
+}
+
+extension Invocation {
+    fileprivate func readCode() throws(Failure) -> PairingCode {
+        if operands.count > 1 {
+            warn(
+                "a code in an argument can be seen by other users and stays in the shell's history; paste it at the prompt instead"
+            )
+            do { return try PairingCode(findingIn: operands.dropFirst().joined(separator: " ")) } catch {
+                throw error.failure
+            }
+        }
+        if canPrompt { say("Paste the code, then press Enter:") }
+        var text = Bytes()
+        // It is taken as soon as it is whole, since `dyad invite` keeps its end of a pipe open.
+        while true {
+            let more = try readInput()
+            text += more
+            do throws(CodeError) { return try PairingCode(findingIn: String(savedText: text)) } catch {
+                if more.isEmpty || error > .mistyped { throw error.failure }
+                // A person has finished once nothing follows; a wrapped code may be pasted line by line.
+                guard canPrompt, !Descriptor.input.wait(for: POLLIN, until: System.now + .milliseconds(200)) else {
+                    continue
+                }
+                guard error == .cut, more.count > 1 else { throw error.failure }
+                say("That is only a part. Paste the rest, or press Enter to give up:")
+            }
+        }
+    }
+
+    fileprivate func finishPairing(_ paired: JSON) throws(Failure) {
+        let name = paired["contact"].text
+        try print(paired)
+        let suite =
+            paired["suite"].text == "hybrid"
+            ? "hybrid: X25519 and ML-KEM" : "classical: one of the devices has no ML-KEM"
+        if !isJSON || canPrompt { say("Paired with \(name) (\(suite)).\n\n    SAS: \(paired["sas"].text)\n") }
+        if canPrompt { return try askAboutSAS(paired) }
+        if !isJSON { say("Check it against the other device's with: dyad verify \(name.shellQuoted) SAS") }
+    }
+
+    fileprivate func askAboutSAS(_ contact: JSON) throws(Failure) {
+        let name = contact["contact"]
+        switch try ask(
+            "Does \(name.text) see exactly the same? Answering no removes the contact.",
+            choices: ["yes", "no", "later"])
+        {
+        case "yes":
+            try call("verify", ["contact": name, "sas": contact["sas"]])
+            say("\(name.text) is verified. Try: dyad send \(name.text.shellQuoted) hello")
+        case "no":
+            try call("remove", ["contact": name])
+            throw Failure(
+                .refused, "sas-mismatch", "the SAS differs, so \(name.text) was removed",
+                remedy: "pair again, and send the code by another way")
+        default: say("\(name.text) stays unverified until you run: dyad verify \(name.text.shellQuoted)")
+        }
+    }
+}

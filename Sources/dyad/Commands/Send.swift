@@ -1,0 +1,173 @@
+import Basics
+import Control
+import Conversation
+import Daemon
+import Glibc
+
+extension Command {
+    static let send = Command(
+        "send", "NAME [TEXT]", "send TEXT, or standard input",
+        details: """
+            A message holds up to 1 MiB, and standard input is sent exactly. It returns once the message is queued in the
+            daemon's memory, unless told to wait. A message that times out stays queued. Other users can see TEXT in the
+            process list, so send secrets by standard input.
+            """,
+        options: [
+            Option("lines", help: "send each line of standard input as a message, as it arrives"),
+            Option("wait", "STATE", help: "wait until it is delivered, or read"),
+            Option("require-verified", help: "refuse if the contact is not verified"),
+        ]
+    ) { run throws(Failure) in
+        let sender = try Sender(run)
+        do throws(Failure) {
+            if run.arguments.has("lines") { try sender.sendLines() } else { try sender.send([sender.wholeMessage()]) }
+            try sender.finish()
+        } catch {
+            throw sender.explain(error)
+        }
+    }
+}
+
+/// Queues messages, and follows them until they reach the state that was asked for.
+private final class Sender {
+    private let run: Invocation
+    private let goal: String?
+    /// The last known state of each message that has not reached the goal, and its place in the order of sending.
+    private var waiting: [String: (state: String, place: Int)] = [:]
+    private var sentCount = 0
+    private var failure: Failure?
+    private var warnings: Set<String> = []
+
+    init(_ run: Invocation) throws(Failure) {
+        self.run = run
+        goal = run.arguments.value("wait")?.lowercased()
+        guard [nil, "delivered", "read"].contains(goal) else {
+            throw .usage("--wait is delivered or read", remedy: "give one of the two")
+        }
+        guard run.operands.count == 1 || !run.arguments.has("lines") else {
+            throw .usage("--lines reads standard input, so it takes no TEXT", remedy: "leave one of them out")
+        }
+    }
+
+    func wholeMessage() throws(Failure) -> Bytes {
+        if run.operands.count > 1 { return run.arguments.operands[1] }
+        if run.canPrompt {
+            try send([])  // A wrong name should not cost what was typed.
+            run.say("Type the message, then Ctrl-D on a line of its own:")
+        }
+        var body = Bytes()
+        while case let more = try run.readInput(), !more.isEmpty {
+            body += more
+            guard body.count <= Limits.messageSize else { throw .messageTooLarge }
+        }
+        return body
+    }
+
+    /// Lines end in LF or CRLF, and a byte-order mark at the start is no part of the first.
+    func sendLines() throws(Failure) {
+        try send([])
+        let daemon = try run.daemon()
+        var (buffer, isAtEnd) = (LineBuffer(), false)
+        while !isAtEnd {
+            var watched = [0, daemon.socket].map { pollfd(fd: $0, events: Int16(POLLIN), revents: 0) }
+            guard Descriptor.poll(&watched, until: run.deadline), run.hasTimeLeft else { throw .timedOut }
+            if watched[1].revents != 0 {
+                try daemon.receive()
+                try takeNews()
+            }
+            guard watched[0].revents != 0 else { continue }
+            let more = try Descriptor.input.read()
+            isAtEnd = more.isEmpty
+            buffer.append(isAtEnd && buffer.pendingCount > 0 ? [10] : more)
+            var (lines, isTooLong) = ([Bytes](), false)
+            while !isTooLong, var line = buffer.next() {
+                if line.last == 13, !isAtEnd { line.removeLast() }
+                if sentCount == 0, lines.isEmpty, line.starts(with: [0xef, 0xbb, 0xbf]) { line.removeFirst(3) }
+                if line.count > Limits.messageSize { isTooLong = true } else { lines.append(line) }
+            }
+            if !lines.isEmpty { try send(lines, waitingForRoom: true) }
+            guard !isTooLong, buffer.pendingCount <= Limits.messageSize + 4 else {
+                throw Failure(
+                    .usage, Failure.messageTooLarge.kind,
+                    "line \(sentCount + 1) is over 1 MiB; the lines before it are queued",
+                    remedy: "split that line, and send again from there")
+            }
+        }
+    }
+
+    func send(_ bodies: [Bytes], waitingForRoom: Bool = false) throws(Failure) {
+        let params: JSON = [
+            "contact": JSON(run.operands[0]), "messages": JSON(bodies.map { JSON.object([JSON.member(body: $0)]) }),
+            "notify": JSON(goal), "require_verified": run.flag("require-verified"),
+        ]
+        var answer: JSON?
+        while answer == nil {
+            do throws(Failure) { answer = try run.call("send", params) } catch
+                where waitingForRoom && error.kind == "outbox-full"
+            {
+                warnOnce(error.cause + "; waiting")
+                try takeNews()
+                guard run.hasTimeLeft else { throw .timedOut }
+                usleep(50_000)
+            }
+        }
+        guard let answer else { return }
+        if !answer["verified"].isTrue {
+            warnOnce(
+                "\(run.operands[0]) is not verified; compare the SAS with 'dyad verify \(run.operands[0].shellQuoted)'")
+        }
+        answer["warning"].string.map(warnOnce)
+        let ids = answer["ids"].elements
+        if goal == nil {
+            if run.isJSON { try run.print(ids.map { ["id": $0, "state": "queued"] }) { _ in nil } }
+        } else {
+            for (offset, id) in ids.enumerated() { waiting[id.text] = ("queued", sentCount + offset) }
+        }
+        sentCount += ids.count
+        try takeNews()
+    }
+
+    func finish() throws(Failure) {
+        while !waiting.isEmpty {
+            try run.daemon().receive()
+            try takeNews()
+        }
+        if let failure { throw failure }
+    }
+
+    /// Says what became of the messages that were still on their way.
+    func explain(_ error: Failure) -> Failure {
+        guard error.status == .timedOut, let goal, !waiting.isEmpty else { return error }
+        let rows = waiting.sorted { $0.value.place < $1.value.place }.map {
+            ["id": JSON($0.key), "state": JSON($0.value.state)] as JSON
+        }
+        try? run.print(rows) { _ in nil }
+        let subject = waiting.count == 1 ? "the message is" : "\(waiting.count) messages are"
+        return Failure(
+            .timedOut, "timeout", "\(subject) not \(goal) yet; the daemon keeps trying",
+            remedy: "see why in 'dyad status', or give up with 'dyad cancel ID'")
+    }
+
+    private func takeNews() throws(Failure) {
+        var finished: [JSON] = []
+        while let news = try run.daemon().takeNotification() {
+            let (id, state) = (news["id"].text, news["state"].text)
+            guard state == goal || state == "read" || state == "failed" else {
+                waiting[id]?.state = state
+                continue
+            }
+            waiting[id] = nil
+            finished.append(news)
+            if let reason = MessageState.Reason(rawValue: news["reason"].text) {
+                failure = Failure(
+                    .failed, "message-failed", "message \(id) \(reason.explanation)",
+                    remedy: "send it again if it still matters")
+            }
+        }
+        if run.isJSON { try run.print(finished) { _ in nil } }
+    }
+
+    private func warnOnce(_ warning: String) {
+        if warnings.insert(warning).inserted { run.warn(warning) }
+    }
+}

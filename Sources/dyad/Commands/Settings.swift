@@ -1,0 +1,112 @@
+import Basics
+import Control
+import Daemon
+import Wire
+
+extension Command {
+    static let relayCommands = [
+        Command("relay ls", "", "list the relays that are configured or in use") { run throws(Failure) in
+            try run.print(
+                table: run.call("relay.ls")["relays"].elements,
+                ifEmpty: "No relays yet. Add one with 'dyad relay add ADDR'."
+            ) {
+                [$0["relay"].text, $0["state"].text, $0["configured"].isTrue ? "configured" : "from a pairing"]
+            }
+        },
+        Command(
+            "relay add", "ADDR", "configure a relay",
+            details:
+                "New codes name the first three. A relay that both devices of a pair have configured joins that pair by itself.",
+            options: [.force]
+        ) { run throws(Failure) in
+            try run.print(
+                run.call("relay.add", ["relay": JSON(relayAddress(run.operands[0])), "force": run.flag("force")]))
+        },
+        Command("relay rm", "ADDR", "remove a configured relay") { run throws(Failure) in
+            let result = try run.call("relay.rm", ["relay": JSON(fromFile(run.operands[0]))])
+            try run.print(result)
+            if result["in_use"].isTrue {
+                run.say("Existing pairs keep using it; move them with 'dyad relay propose' or 'dyad relay replace'.")
+            }
+        },
+        Command("relay test", "[ADDR]...", "check that relays answer, by default all") { run throws(Failure) in
+            let results = try run.call("relay.test", ["relays": JSON(run.operands.map(relayAddress))])["relays"]
+                .elements
+            try run.print(results) {
+                $0["ok"].isTrue
+                    ? "\($0["relay"].text) answered in \($0["milliseconds"].integer ?? 0) ms"
+                    : $0["error"]["message"].text
+            }
+            if let failed = results.first(where: { !$0["ok"].isTrue }) { throw RPC.failure(in: failed["error"]) }
+        },
+        Command(
+            "relay replace", "OLD NEW", "change a relay's host, pin or token for existing pairs",
+            details:
+                "It changes this device only, exclusive pairs too. For a new host or port, run it on both devices.",
+            options: [.force]
+        ) { run throws(Failure) in
+            let result = try run.call(
+                "relay.replace",
+                [
+                    "old": JSON(fromFile(run.operands[0])), "new": JSON(relayAddress(run.operands[1])),
+                    "force": run.flag("force"),
+                ])
+            try run.print(result, "Pairs that now use it: \(result["pairs"].integer ?? 0)")
+        },
+        Command("relay propose", "NAME ADDR...", "propose up to three relays in place of a pair's present ones") {
+            run throws(Failure) in
+            let relays = try run.operands.dropFirst().map(relayAddress)
+            let result = try run.call("relay.propose", ["contact": JSON(run.operands[0]), "relays": JSON(relays)])
+            try run.print(result, "Proposed. It applies once \(result["contact"].text) runs 'dyad relay accept'.")
+        },
+        answerRelays("accept"), answerRelays("decline"),
+    ]
+
+    static let configCommands = [
+        Command("config ls", "", "list the settings") { run throws(Failure) in
+            try run.print(table: run.call("config.ls")["settings"].elements, ifEmpty: "") {
+                [$0["key"].text, $0["value"].text, $0["help"].text]
+            }
+        },
+        Command("config get", "KEY", "show one setting") { run throws(Failure) in
+            let setting = try run.call("config.get", ["key": JSON(run.operands[0])])
+            try run.print(setting, setting["value"].text)
+        },
+        Command(
+            "config set", "KEY VALUE", "change a setting",
+            details: "Settings:\n" + Arguments.columns(Setting.all.map { ($0.key, $0.help) }).dropLast()
+        ) { run throws(Failure) in
+            try run.print(run.call("config.set", ["key": JSON(run.operands[0]), "value": JSON(run.operands[1])]))
+        },
+        Command("config unset", "KEY", "put a setting back to its default") { run throws(Failure) in
+            try run.print(run.call("config.set", ["key": JSON(run.operands[0])]))
+        },
+    ]
+
+    private static func answerRelays(_ answer: String) -> Command {
+        Command("relay \(answer)", "NAME", "\(answer) the relays that NAME proposed") { run throws(Failure) in
+            let result = try run.call(
+                "relay.answer", ["contact": JSON(run.operands[0]), "accept": JSON(answer == "accept")])
+            try run.print(
+                result,
+                "\(result["contact"].text) goes through \(result["relays"].elements.map(\.text).joined(separator: " and "))"
+            )
+        }
+    }
+}
+
+extension Option {
+    fileprivate static let force = Option("force", help: "do it even if the relay does not answer now")
+}
+
+/// Checked here, so that a bad one does not start a daemon.
+func relayAddress(_ argument: String) throws(Failure) -> String { try RelayAddress(fromFile(argument)).full }
+
+/// `@FILE` keeps a token out of the argument list. The file may be all of a relay's output, or hold a wrapped address.
+private func fromFile(_ argument: String) throws(Failure) -> String {
+    guard argument.hasPrefix("@") else { return argument }
+    let lines = String(savedText: try Files.read(String(argument.dropFirst()), limit: 1 << 20)).split(
+        whereSeparator: \.isNewline)
+    let text = lines.map { String($0).trimmed }.drop { !$0.lowercased().drop { !$0.isLetter }.hasPrefix("http") }
+    return text.prefix { !$0.isEmpty && !$0.contains(" ") }.joined()
+}

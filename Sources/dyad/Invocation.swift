@@ -1,0 +1,89 @@
+import Basics
+import Control
+import Glibc
+import Vault
+
+/// One run of one command: its arguments, its home, its deadline, and its way to the daemon and the user.
+final class Invocation {
+    let arguments: Arguments
+    let home: Home
+    let isJSON: Bool
+    var deadline: Instant? { didSet { client?.deadline = deadline } }
+    var announcesAlarms = true
+    private var client: ControlClient?
+
+    init(_ arguments: Arguments) throws(Failure) {
+        self.arguments = arguments
+        home = try Home(path: arguments.value("home"))
+        isJSON = arguments.has("json")
+        deadline = try arguments.duration("timeout").map { System.now + $0 }
+    }
+
+    var operands: [String] { arguments.operands.map { String(decoding: $0, as: UTF8.self) } }
+    func operand(_ index: Int) -> String? { operands.dropFirst(index).first }
+    var hasTimeLeft: Bool { deadline.map { System.now < $0 } ?? true }
+    func flag(_ name: String) -> JSON { JSON(arguments.has(name)) }
+
+    /// Starts the daemon if need be.
+    func daemon() throws(Failure) -> ControlClient {
+        if let client { return client }
+        let client = ControlClient(socket: try Launcher(home: home, deadline: deadline).connect(), deadline: deadline)
+        let hello = try client.call("hello")
+        guard hello["version"].string == dyadVersion else {
+            throw Failure(
+                .failed, "daemon-version",
+                "the running daemon is dyad \(hello["version"].text), and this is \(dyadVersion)",
+                remedy: "run 'dyad stop' when it suits you; the next command starts a new daemon")
+        }
+        if hello["alarms"].integer ?? 0 > 0, announcesAlarms {
+            warn("there is a new security event; see 'dyad events'")
+        }
+        self.client = client
+        return client
+    }
+
+    /// Nil when none is running.
+    func runningDaemon() throws(Failure) -> ControlClient? {
+        try ControlSocket(directory: home.directory).connect().map { ControlClient(socket: $0, deadline: deadline) }
+    }
+
+    @discardableResult
+    func call(_ method: String, _ params: JSON = [:]) throws(Failure) -> JSON { try daemon().call(method, params) }
+
+    /// To standard output, in whichever form was asked for. Without text, only `--json` prints anything.
+    func print(_ json: JSON, _ text: String? = nil) throws(Failure) { try print([json]) { _ in text } }
+
+    func print(_ rows: [JSON], _ text: (JSON) -> String?) throws(Failure) {
+        try Descriptor.output.write(Bytes(rows.map { line($0, text) }.joined()))
+    }
+
+    func line(_ row: JSON, _ text: (JSON) -> String?) -> Bytes {
+        isJSON ? row.line : text(row).map { Bytes($0.visible().utf8) + [10] } ?? []
+    }
+
+    /// Aligned columns, or the objects themselves.
+    func print(table rows: [JSON], ifEmpty note: String, _ cells: (JSON) -> [String]) throws(Failure) {
+        if isJSON { return try print(rows) { _ in nil } }
+        if rows.isEmpty { return say(note) }
+        let table = rows.map(cells)
+        let widths = table[0].indices.map { column in table.map { $0[column].count }.max() ?? 0 }
+        let lines = table.map {
+            zip($0, widths).map { $0 + String(repeating: " ", count: $1 - $0.count) }.joined(separator: "  ")
+        }
+        try Descriptor.output.write(Bytes(lines.map { $0.trimmed.visible() + "\n" }.joined().utf8))
+    }
+
+    /// To standard error, for the person rather than the script.
+    func say(_ text: String) { Descriptor.error.say(text.visible(newline: "\n")) }
+    func warn(_ text: String) { say("warning: " + text.visible()) }
+
+    /// Standard input as it comes; empty at its end.
+    func readInput() throws(Failure) -> Bytes {
+        guard Descriptor.input.wait(for: POLLIN, until: deadline) else {
+            throw Failure(
+                .timedOut, "timeout", "timed out while waiting for standard input",
+                remedy: "give the input sooner, or allow more time")
+        }
+        return try Descriptor.input.read()
+    }
+}

@@ -1,0 +1,23 @@
+import Basics
+import Control
+import Glibc
+
+func runCommandLine() -> Int32 {
+    let words = System.words
+    do throws(Failure) {
+        try System.harden()
+        try Command.run(words)
+        return 0
+    } catch {
+        Descriptor.error.say("dyad: \(error.cause.visible())\nhint: \(error.remedy.visible())")
+        if words.prefix(while: { $0 != Bytes("--".utf8) }).contains(Bytes("--json".utf8)) {
+            let event: JSON = [
+                "event": "error", "kind": JSON(error.kind), "message": JSON(error.cause), "hint": JSON(error.remedy),
+            ]
+            try? Descriptor.output.write(event.line)
+        }
+        return error.status.rawValue
+    }
+}
+
+exit(runCommandLine())
