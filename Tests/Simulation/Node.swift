@@ -1,0 +1,167 @@
+import Basics
+import Conversation
+import Wire
+
+/// A daemon in a `World`: the production `Device`, a disk, and the mailboxes that it watches.
+package final class Node {
+    package enum WriteFault: CaseIterable { case crashBefore, crashAfter, diskFull }
+
+    package var disk: Bytes
+    package var canRunHybrid: Bool
+    package private(set) var device: Device?
+    /// Counts starts.
+    package private(set) var run = 0
+    package private(set) var isAsleep = false
+    /// Seconds that its wall clock is ahead.
+    package var clockOffset: Int64 = 0 { didSet { _ = try? act { $0.clockJumped() } } }
+    /// Asked at each write.
+    package var writeFault: () -> WriteFault? = { nil }
+    package var onNotice: (Notice) -> Void = { _ in }
+    package private(set) var alarms: [SecurityEvent] = []
+    package private(set) var pairingFailures: [PairingFailure] = []
+    /// The last state of each message that it sent.
+    package private(set) var states: [MessageID: MessageState] = [:]
+
+    private unowned let world: World
+    private var watches: [(mailbox: Mailbox, isSweep: Bool)] = []
+    private var hasCrashed = false
+
+    package struct NotRunning: Error {}
+
+    init(world: World, hybrid: Bool, disk: Bytes) { (self.world, canRunHybrid, self.disk) = (world, hybrid, disk) }
+
+    var deadline: Instant? { isAsleep ? nil : device?.deadline }
+    package var watchCount: Int { watches.count }
+    package var moment: Moment { Moment(instant: world.now, unixTime: world.epoch + world.now.milliseconds / 1000 + clockOffset) }
+
+    package func kill() { (device, watches, isAsleep, hasCrashed) = (nil, [], false, false) }
+
+    /// Kills it first if it is running.
+    package func start() throws {
+        kill()
+        run += 1
+        device = Device(try Pairings(disk), canRunHybrid: canRunHybrid, entropy: world.entropy, now: moment) {
+            [unowned self] pairings throws(Failure) in
+            let fault = hasCrashed ? .crashBefore : writeFault()
+            if fault == nil || fault == .crashAfter { disk = pairings.encoded }
+            guard let fault else { return }
+            hasCrashed = fault != .diskFull
+            throw Failure(.failed, "disk-full", "the simulated disk refused", remedy: "")
+        }
+        advance()
+    }
+
+    package func sleep() { isAsleep = true }
+
+    package func wake() {
+        guard isAsleep else { return }
+        isAsleep = false
+        _ = try? act { $0.clockJumped() }
+        for relay in world.relays where relay.isUp { regain(relay.address) }
+    }
+
+    /// Does something to the device now, and carries out the effects.
+    @discardableResult
+    package func act<Value>(_ body: (Device) throws -> Value) throws -> Value {
+        guard let device, !isAsleep else { throw NotRunning() }
+        device.now = moment
+        defer { advance() }
+        return try body(device)
+    }
+
+    func advance() {
+        guard let device, !isAsleep else { return }
+        device.now = moment
+        let effects = device.advance()
+        // Nothing that follows a crash gets out.
+        guard !hasCrashed else { return kill() }
+        for effect in effects {
+            switch effect {
+            case .post(let blob, let mailbox): world.post(blob, to: mailbox, from: self)
+            case .listen(let mailbox): watch(mailbox, isSweep: false)
+            case .sweep(let mailbox): watch(mailbox, isSweep: true)
+            case .ignore(let mailbox): watches.removeAll { $0.mailbox == mailbox }
+            case .notice(let notice): note(notice)
+            }
+        }
+    }
+
+    func regain(_ relay: RelayAddress) {
+        for (mailbox, isSweep) in watches where mailbox.relay.host == relay.host {
+            if !isSweep { _ = try? act { $0.regained(mailbox) } }
+            fetch(mailbox)
+        }
+    }
+
+    func fetch(_ mailbox: Mailbox) {
+        guard !isAsleep, let watch = watches.first(where: { $0.mailbox == mailbox }), let blobs = world.take(from: mailbox) else { return }
+        var last = Duration.zero
+        for blob in blobs {
+            for delay in world.network(World.Transit(blob: blob, mailbox: mailbox, node: self, isUpload: false)) {
+                last = max(last, delay)
+                later(delay) { $0.receive(blob, from: mailbox) }
+            }
+        }
+        if watch.isSweep { later(last) { $0.drained(mailbox) } }
+    }
+
+    /// Lost if it has died or fallen asleep by then.
+    private func later(_ delay: Duration, _ body: @escaping (Device) -> Void) {
+        world.after(delay) { [unowned self, run] in if self.run == run { try? act(body) } }
+    }
+
+    private func watch(_ mailbox: Mailbox, isSweep: Bool) {
+        watches.removeAll { $0.mailbox == mailbox }
+        watches.append((mailbox, isSweep))
+        fetch(mailbox)
+    }
+
+    private func note(_ notice: Notice) {
+        switch notice {
+        case .security(let event, _): alarms.append(event)
+        case .pairingFailed(_, let reason): pairingFailures.append(reason)
+        case .state(let id, let state, _): states[id] = state
+        default: break
+        }
+        onNotice(notice)
+    }
+}
+
+/// Shorthand for a node with one contact, which it calls "peer".
+extension Node {
+    package static let peer = "peer"
+
+    /// As stored.
+    package var contact: Contact? { (try? Pairings(disk))?.contacts.first }
+    package var isPaired: Bool { contact.map { $0.pending == nil } ?? false }
+    package var status: PeerStatus? { device?.pairings.contacts.first.flatMap { device?.status(of: $0.id) } }
+    package var unread: [String] { (device?.unread(limit: .max) ?? []).map { String(decoding: $0.body, as: UTF8.self) } }
+
+    package func invite(flags: PairingCode.Flags = [], relays: Int? = nil, life: Duration = .hours(1)) throws -> PairingCode {
+        let addresses = world.relays.prefix(relays ?? PairingCode.relayLimit).map(\.address)
+        return try act { try $0.invite(Self.peer, relays: addresses, flags: flags, life: life).code }
+    }
+
+    package func join(_ code: PairingCode, requireHybrid: Bool = false) throws {
+        try act { try $0.join(Self.peer, code: code, requireHybrid: requireHybrid) }
+    }
+
+    @discardableResult
+    package func send(_ text: String) throws -> MessageID { try act { try $0.send([Bytes(text.utf8)], to: Self.peer)[0] } }
+
+    /// Takes everything that is unread.
+    @discardableResult
+    package func read() throws -> [Message] {
+        try act { device in
+            let messages = device.unread(limit: .max)
+            for message in messages { device.markRead(message.id) }
+            return messages
+        }
+    }
+
+    /// Opens a blob of its pair, in either direction.
+    package func envelope(_ blob: Bytes) -> Envelope? {
+        guard let key = device?.pairings.contacts.first?.pairKey else { return nil }
+        return Envelope(opening: blob, as: .inviter, psk: key) ?? Envelope(opening: blob, as: .joiner, psk: key)
+    }
+}

@@ -1,0 +1,106 @@
+import Basics
+import Conversation
+import Primitives
+import Wire
+
+/// Devices and relays on a virtual clock. Everything follows from the seed.
+package final class World {
+    /// A blob on one leg of its way.
+    package struct Transit {
+        package let blob: Bytes
+        package let mailbox: Mailbox
+        package let node: Node
+        /// From the node to the relay, rather than back.
+        package let isUpload: Bool
+    }
+
+    package final class Relay {
+        package let address: RelayAddress
+        package fileprivate(set) var isUp = true
+        /// It accepts blobs and never gives them out.
+        package var swallows = false
+        /// Bytes that it has been given.
+        package var load = 0
+        fileprivate var queues: [Bytes: [Bytes]] = [:]
+
+        fileprivate init(_ address: RelayAddress) { self.address = address }
+    }
+
+    package let entropy: SeededEntropy
+    package private(set) var now = Instant(milliseconds: 0)
+    /// Unix time at the start.
+    package let epoch: Int64
+    package let relays: [Relay]
+    package private(set) var nodes: [Node] = []
+    /// Decides each leg's fate: one delay for each copy that arrives.
+    package var network: (Transit) -> [Duration] = World.steady
+    /// Sees everything that a node posts.
+    package var observe: (Transit) -> Void = { _ in }
+    package static func steady(_: Transit) -> [Duration] { [.milliseconds(10)] }
+
+    /// Latest first.
+    private var agenda: [(due: Instant, action: () -> Void)] = []
+
+    /// By default it starts at noon.
+    package init(seed: UInt64, relays count: Int = 1, epoch: Int64 = 20_000 * 86400 + 43200) throws {
+        (entropy, self.epoch) = (SeededEntropy(seed), epoch)
+        relays = try (0..<count).map { Relay(try RelayAddress("https://relay\($0).example")) }
+    }
+
+    package func addNode(hybrid: Bool = false, disk: Bytes? = nil) throws -> Node {
+        let node = Node(world: self, hybrid: hybrid, disk: disk ?? Pairings(entropy: entropy).encoded)
+        nodes.append(node)
+        try node.start()
+        return node
+    }
+
+    package func after(_ delay: Duration, _ action: @escaping () -> Void) {
+        let due = now + delay
+        agenda.insert((due, action), at: agenda.lastIndex { $0.due > due }.map { $0 + 1 } ?? 0)
+    }
+
+    /// Runs for `limit`, or until the condition holds. Returns whether it does.
+    @discardableResult
+    package func run(for limit: Duration, until isDone: () -> Bool = { false }) -> Bool {
+        let end = now + limit
+        for node in nodes { node.advance() }
+        while !isDone() {
+            let timers = nodes.compactMap { node in node.deadline.map { (due: $0, node: node) } }
+            let timer = timers.min { $0.due < $1.due }
+            guard let due = [agenda.last?.due, timer?.due].compactMap({ $0 }).min(), due <= end else {
+                now = end
+                return false
+            }
+            now = max(now, due)
+            if agenda.last?.due == due { agenda.removeLast().action() } else { timer?.node.advance() }
+        }
+        return true
+    }
+
+    /// A relay that goes down forgets everything.
+    package func set(_ relay: Relay, up: Bool) {
+        guard relay.isUp != up else { return }
+        (relay.isUp, relay.queues) = (up, [:])
+        if up { for node in nodes { node.regain(relay.address) } }
+    }
+
+    /// Puts a blob in a queue, as the relay's operator could.
+    package func inject(_ blob: Bytes, into mailbox: Mailbox) {
+        guard let relay = relay(of: mailbox) else { return }
+        relay.load += blob.count
+        guard !relay.swallows else { return }
+        relay.queues[mailbox.queue, default: []].append(blob)
+        for node in nodes { node.fetch(mailbox) }
+    }
+
+    func post(_ blob: Bytes, to mailbox: Mailbox, from node: Node) {
+        let transit = Transit(blob: blob, mailbox: mailbox, node: node, isUpload: true)
+        observe(transit)
+        for delay in network(transit) { after(delay) { [unowned self] in inject(blob, into: mailbox) } }
+    }
+
+    /// Nil while the relay is down.
+    func take(from mailbox: Mailbox) -> [Bytes]? { relay(of: mailbox).map { $0.queues.removeValue(forKey: mailbox.queue) ?? [] } }
+
+    private func relay(of mailbox: Mailbox) -> Relay? { relays.first { $0.isUp && $0.address.host == mailbox.relay.host } }
+}

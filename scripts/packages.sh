@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs whichever Debian packages are missing for one purpose.
+set -euo pipefail
+
+case "${1:-}" in
+build) wanted=(libssl-dev libsodium-dev) ;;
+test) wanted=(openssl curl tmux) ;;
+lint) wanted=(shellcheck) ;;
+*) echo "usage: $0 build|test|lint" >&2 && exit 2 ;;
+esac
+
+if [[ $1 == build ]] && ! command -v "${SWIFT:-swift}" >/dev/null; then
+    echo "dyad needs Swift 6.2 or later on the PATH: https://www.swift.org/install/linux/" >&2
+    exit 1
+fi
+if ! command -v apt-get >/dev/null; then
+    echo "This is not a Debian system. If what follows fails, install its equivalents of: ${wanted[*]}" >&2
+    exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+echo "Installing ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
