@@ -1,4 +1,5 @@
 /// A first-in, first-out array. What is removed is released at once, which matters for expired messages.
+@usableFromInline
 package struct Deque<Element>: RandomAccessCollection, MutableCollection {
     @usableFromInline var slots: [Element?] = []
     @usableFromInline var head = 0
@@ -8,6 +9,10 @@ package struct Deque<Element>: RandomAccessCollection, MutableCollection {
 
     @inlinable package var startIndex: Int { 0 }
     @inlinable package var endIndex: Int { slots.count - head }
+
+    @inlinable package var count: Int { endIndex }
+    @inlinable package var isEmpty: Bool { head == slots.count }
+    @inlinable package var first: Element? { isEmpty ? nil : slots[head] }
 
     @inlinable package subscript(index: Int) -> Element {
         get { slots[head + index]! }

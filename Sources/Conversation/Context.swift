@@ -59,7 +59,8 @@ final class Context {
 
     /// Sealed afresh each time, so that a relay cannot tell a repeat.
     func post(_ envelope: Envelope, to mailbox: Mailbox, of recipient: Role, psk: Secret) {
-        effects.append(.post(envelope.sealed(to: recipient, psk: psk, entropy: entropy), to: mailbox))
+        effects.append(
+            .post(envelope.sealed(to: recipient, queue: mailbox.queue, psk: psk, entropy: entropy), to: mailbox))
     }
 
     func watch(_ mailbox: Mailbox, for party: any Party, once: Bool = false) {

@@ -47,7 +47,7 @@ package enum SecurityEvent: String, Sendable {
 }
 
 package enum PairingFailure: Sendable {
-    case used, revoked, expired, wrongKey, hybridRequired, noCommonVersion
+    case used, revoked, expired, wrongKey, hybridRequired, noCommonVersion, refused
 }
 
 package enum MessageState: Equatable, Sendable {

@@ -34,8 +34,10 @@ package enum Limits {
     /// How long a replaced session still receives.
     static let sessionGrace = Duration.minutes(1)
     static let replacementOverdue = Duration.hours(1)
-    /// Unfinished handshakes that an inviter remembers.
+    /// Unfinished handshakes that an inviter remembers, for each relay.
     static let attempts = 8
+    /// How often a join may start over, since each time is a fresh draw of the SAS.
+    static let joinRestarts = 8
 
     /// The longest pauses between repeats. They keep a week of either kind under 1 MiB on a relay.
     static let smallFramePause = Duration.minutes(5)

@@ -32,7 +32,7 @@ extension Peer {
 
     func adopt(_ stored: Contact) {
         contact = stored
-        terms.isUnsettled = true
+        (terms.isUnsettled, terms.notBefore) = (true, nil)
         context.wake(self)
     }
 
@@ -50,6 +50,8 @@ extension Peer {
             terms.notBefore = now + .seconds(5)
             return terms.notBefore
         }
+        // A peer may make us write to disk only so often.
+        if draft != contact, contact.pending == nil { terms.notBefore = now + .milliseconds(250) }
         (contact, terms.isUnsettled) = (draft, false)
         notices.forEach(context.report)
 
@@ -58,7 +60,7 @@ extension Peer {
             regained()
         }
         let statement = Statement(contact, configured: context.pairings.relays)
-        guard sessions.current != nil || delivery.peerStream != nil, statement != terms.ours else { return nil }
+        guard delivery.peerStream != nil, statement != terms.ours else { return nil }
         // A peer that provokes statements and never takes them must not fill our memory.
         guard delivery[outbox: .control].cost < Limits.messageSize else {
             (terms.isUnsettled, terms.notBefore) = (true, now + .minutes(1))

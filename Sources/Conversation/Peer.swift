@@ -18,6 +18,7 @@ final class Peer: Party {
     private(set) var lastHeard: Instant?
     /// Where the last packet came from.
     private var wayBack: RelayAddress?
+    private var lastStale: Instant?
     private var alarms: [SecurityEvent: Instant] = [:]
 
     /// A joiner that has just sent message 3 passes the `candidate` session, and an inviter that has read it the `session`.
@@ -49,10 +50,12 @@ final class Peer: Party {
     var now: Instant { context.now.instant }
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
-        guard canConnect, let envelope = Envelope(opening: blob, as: contact.role, psk: contact.pairKey) else { return }
+        guard canConnect,
+            let envelope = Envelope(opening: blob, as: contact.role, queue: mailbox.queue, psk: contact.pairKey)
+        else { return }
         guard envelope.kind == .ratchet else {
             addresses.heard(on: mailbox, context.now)
-            return perform(reconnection.receive(envelope, in: context), for: mailbox.relay)
+            return perform(reconnection.receive(envelope, by: mailbox.relay, in: context), for: mailbox.relay)
         }
         if let (plaintext, isCurrent) = sessions.open(envelope.payload) {
             if isCurrent { reconnection.heard(in: context) }
@@ -60,6 +63,10 @@ final class Peer: Party {
         } else if let (session, plaintext) = reconnection.confirm(envelope.payload, in: context) {
             perform([.established(session)], for: mailbox.relay)
             receive(packet: plaintext, from: mailbox, isCurrent: true)
+        } else if sessions.current == nil, lastStale.map({ now - $0 >= .seconds(10) }) ?? true {
+            // The peer is there, and still using a session that we have lost.
+            lastStale = now
+            reconnection.hurry(in: context)
         }
     }
 

@@ -20,6 +20,8 @@ package final class Daemon: TransportDelegate {
     private let state: Device
     private var timer: (timer: Timer, due: Instant)?
     private var isAdvancePlanned = false
+    private(set) var isStopping = false
+    private var isGivingUpMessages = false
 
     var events = EventLog()
     var waiters = Waiters()
@@ -64,6 +66,7 @@ package final class Daemon: TransportDelegate {
     package func run() {
         advance()
         loop.run()
+        if isGivingUpMessages { lock.mark(holdsMessages: false) }
         listener.close()
     }
 
@@ -77,23 +80,24 @@ package final class Daemon: TransportDelegate {
         return state
     }
 
-    func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool { device.receive(blob, from: mailbox) }
+    func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool { !isStopping && device.receive(blob, from: mailbox) }
     func drained(_ mailbox: Mailbox) { device.drained(mailbox) }
     func regained(_ mailbox: Mailbox) { device.regained(mailbox) }
 
-    /// Lets the last receipts out, so that the sender does not repeat what was read.
+    /// Takes nothing more, but lets the last receipts out, so that the sender does not repeat what was read.
     func shutDown(knowingly: Bool = false) {
+        guard !isStopping else { return }
+        isStopping = true
         let giveUp = loop.now + .seconds(1)
         func check() {
             guard !transport.isUploading || loop.now >= giveUp else {
                 loop.after(.milliseconds(2), check)
                 return
             }
-            if knowingly { lock.mark(holdsMessages: false) }
-            isAdvancePlanned = true
             loop.stop()
         }
         advance()
+        isGivingUpMessages = knowingly
         check()
     }
 

@@ -97,6 +97,7 @@ extension PairingFailure {
             Failure(
                 .refused, "pq-unavailable", "a post-quantum pairing is required, and one of the devices has no ML-KEM",
                 remedy: "use OpenSSL 3.5 or later on both, or pair without --require-pq")
+        case .refused: Failure(.refused, "join-refused", "the inviter refused to finish the pairing", remedy: again)
         case .noCommonVersion:
             Failure(.failed, "version", "the two devices share no protocol version", remedy: "upgrade dyad on both")
         }

@@ -64,5 +64,7 @@ struct SkippedKeys {
         if order.count > 2 * Ratchet.skipLimit { order = Deque(order.filter { keys[$0] != nil }) }
     }
 
-    mutating func take(at place: Place) -> MessageKey? { keys[place] == nil ? nil : keys.removeValue(forKey: place) }
+    subscript(place: Place) -> MessageKey? { keys.isEmpty ? nil : keys[place] }
+
+    mutating func remove(at place: Place) { keys[place] = nil }
 }

@@ -75,34 +75,43 @@ package struct Ratchet {
             let header = try? Header(
                 ratchetKey: reader.take(X25519.size), previousLength: reader.bigEndian(), number: reader.bigEndian())
         else { throw .notAuthentic }
+        let (body, authenticated) = (reader.rest(), context + header.bytes)
+        let place = SkippedKeys.Place(ratchetKey: header.ratchetKey, number: header.number)
+        if let plaintext = try skipped[place]?.open(body, authenticating: authenticated) {
+            skipped.remove(at: place)
+            return plaintext
+        }
         // The header is still unproven, so it may only move a draft.
-        var draft = self
-        let plaintext = try draft.takeKey(for: header).open(reader.rest(), authenticating: context + header.bytes)
-        self = draft
+        var (draft, passed) = (self, Passed())
+        let plaintext = try draft.takeKey(for: header, passing: &passed).open(body, authenticating: authenticated)
+        self = consume draft
+        for (place, key) in passed { skipped.add(key, at: place) }
         return plaintext
     }
 
-    private mutating func takeKey(for header: Header) throws(RatchetError) -> MessageKey {
-        if let key = skipped.take(at: .init(ratchetKey: header.ratchetKey, number: header.number)) { return key }
+    /// Keys that a draft passed over. They are kept apart until it commits, so that it need not copy the others.
+    private typealias Passed = [(place: SkippedKeys.Place, key: MessageKey)]
+
+    private mutating func takeKey(for header: Header, passing passed: inout Passed) throws(RatchetError) -> MessageKey {
         if header.ratchetKey != theirs {
             // The peer turns its ratchet only in answer to ours.
             guard let ours, sending != nil || theirs == nil else { throw .notAuthentic }
-            try skip(to: header.previousLength)
+            try skip(to: header.previousLength, passing: &passed)
             receiving = root.advance(with: try Self.agree(ours, header.ratchetKey))
             previousLength = sending?.length ?? 0
             (theirs, sending, self.ours) = (header.ratchetKey, nil, nil)
         }
-        try skip(to: header.number)
+        try skip(to: header.number, passing: &passed)
         guard receiving?.length == header.number, let key = try receiving?.nextKey() else { throw .replayed }
         return key
     }
 
-    private mutating func skip(to number: UInt32) throws(RatchetError) {
+    private mutating func skip(to number: UInt32, passing passed: inout Passed) throws(RatchetError) {
         guard var chain = receiving, let theirs, number > chain.length else { return }
         guard number - chain.length <= Self.skipLimit else { throw .tooFarAhead }
         while chain.length < number {
             let place = SkippedKeys.Place(ratchetKey: theirs, number: chain.length)
-            skipped.add(try chain.nextKey(), at: place)
+            passed.append((place, try chain.nextKey()))
         }
         receiving = chain
     }

@@ -31,7 +31,9 @@ package struct Envelope: Equatable {
         size <= 256 ? 256 : size <= 1024 ? 1024 : (size + 4095) / 4096 * 4096
     }
 
-    package func sealed(to recipient: Role, psk: Secret, entropy: any Entropy) -> Bytes {
+    /// The key depends on the queue's address. Otherwise a relay could serve an old frame on every queue, and learn
+    /// from who answers which of today's queues belongs to yesterday's pair.
+    package func sealed(to recipient: Role, queue: Bytes, psk: Secret, entropy: any Entropy) -> Bytes {
         let size = Self.bucket(for: Self.headerSize + payload.count)
         precondition(size <= Self.sealedLimit)
         var plaintext = [kind.rawValue]
@@ -39,14 +41,14 @@ package struct Envelope: Equatable {
         plaintext.append(bigEndian: UInt32(payload.count))
         plaintext += payload
         plaintext += repeatElement(0, count: size - plaintext.count)
-        return SaltedBox.seal(plaintext, key: psk, label: Self.label(recipient), entropy: entropy)
+        return SaltedBox.seal(plaintext, key: psk, label: Self.label(recipient), context: queue, entropy: entropy)
     }
 
     /// Nil for anything that is not an envelope for `recipient` under this PSK, our own included.
-    package init?(opening blob: Bytes, as recipient: Role, psk: Secret) {
+    package init?(opening blob: Bytes, as recipient: Role, queue: Bytes, psk: Secret) {
         let size = blob.count - SaltedBox.overhead
         guard size == Self.bucket(for: size), size <= Self.sealedLimit,
-            let plaintext = try? SaltedBox.open(blob, key: psk, label: Self.label(recipient))
+            let plaintext = try? SaltedBox.open(blob, key: psk, label: Self.label(recipient), context: queue)
         else { return nil }
         var reader = ByteReader(plaintext)
         guard let kind = try? Kind(rawValue: reader.byte()),

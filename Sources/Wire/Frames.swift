@@ -13,6 +13,8 @@ package struct HandshakeFrame: Equatable {
         case codeRevoked = 3
         case hybridRequired = 4
         case noCommonVersion = 5
+        /// Also stands for any reason from a later version.
+        case other = 0
     }
 
     package enum Step: Equatable {
@@ -41,9 +43,7 @@ package struct HandshakeFrame: Equatable {
             step = .first(noise: noise)
         case 2: step = .second(noise: try fields.bytes(1))
         case 3: step = .third(noise: try fields.bytes(1), opener: try fields.bytes(2))
-        case 4:
-            guard let refusal = Refusal(rawValue: try fields.number(3)) else { throw Malformed() }
-            step = .refused(refusal)
+        case 4: step = .refused(Refusal(rawValue: try fields.number(3)) ?? .other)
         default: throw Malformed()
         }
     }

@@ -23,6 +23,8 @@ package struct Packet: Equatable {
         }
 
         package static let sizeLimit = 64000
+        /// For each lane of a packet, which bounds the work that one packet can demand.
+        package static let countLimit = 2048
 
         package let number: UInt64
         package var flags: Flags
@@ -140,7 +142,9 @@ package struct Packet: Equatable {
         while !reader.isAtEnd {
             let piece = Piece(
                 number: try reader.varint(), flags: .init(rawValue: try reader.byte()), body: try reader.sized())
-            guard piece.body.count <= Piece.sizeLimit else { throw Malformed() }
+            guard piece.body.count <= Piece.sizeLimit, section.pieces.count < Piece.countLimit else {
+                throw Malformed()
+            }
             section.pieces.append(piece)
         }
         return section

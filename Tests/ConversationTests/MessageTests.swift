@@ -53,6 +53,7 @@ import Testing
         let id = try pair.inviter.send("never read")
         try pair.inviter.act { try $0.remove("PEER") }
         pair.world.run(for: .hours(1))
-        #expect(pair.inviter.states[id] == .failed(.removed) && pair.inviter.contact == nil && pair.inviter.watchCount == 0)
+        #expect(
+            pair.inviter.states[id] == .failed(.removed) && pair.inviter.contact == nil && pair.inviter.watchCount == 0)
     }
 }

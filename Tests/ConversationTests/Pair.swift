@@ -14,7 +14,9 @@ struct Pair {
     let inviter: Node
     let joiner: Node
 
-    init(seed: UInt64 = 1, hybrid: Bool = false, relays: Int = 1, inCode: Int? = nil, flags: PairingCode.Flags = []) throws {
+    init(seed: UInt64 = 1, hybrid: Bool = false, relays: Int = 1, inCode: Int? = nil, flags: PairingCode.Flags = [])
+        throws
+    {
         world = try World(seed: seed, relays: relays)
         (inviter, joiner) = (try world.addNode(hybrid: hybrid), try world.addNode(hybrid: hybrid))
         try joiner.join(inviter.invite(flags: flags, relays: inCode))
@@ -38,17 +40,18 @@ struct Pair {
 
 extension World {
     /// Loses what `isLost` picks, on its way to the relay.
-    func drop(where isLost: @escaping (Transit) -> Bool) { network = { $0.isUpload && isLost($0) ? [] : World.steady($0) } }
+    func drop(where isLost: @escaping (Transit) -> Bool) {
+        network = { $0.isUpload && isLost($0) ? [] : World.steady($0) }
+    }
     func heal() { network = World.steady }
 }
 
 extension PairingCode {
-    func step(in blob: Bytes) -> HandshakeFrame.Step? {
-        let envelope = Envelope(opening: blob, as: .inviter, psk: psk) ?? Envelope(opening: blob, as: .joiner, psk: psk)
-        return envelope.flatMap { try? HandshakeFrame($0.payload).step }
+    func step(in transit: World.Transit) -> HandshakeFrame.Step? {
+        transit.open(psk: psk).flatMap { try? HandshakeFrame($0.payload).step }
     }
 
-    func isThird(_ blob: Bytes) -> Bool { if case .third = step(in: blob) { true } else { false } }
+    func isThird(_ transit: World.Transit) -> Bool { if case .third = step(in: transit) { true } else { false } }
 }
 
 func texts(_ messages: [Message]) -> [String] { messages.map { String(decoding: $0.body, as: UTF8.self) } }

@@ -47,7 +47,9 @@ import Wire
 
     @Test func aWrongPSKGivesNoSession() throws {
         let code = try inviter.invite()
-        let guess = PairingCode(flags: [], expires: code.expires, psk: world.entropy.secret(), inviterKey: code.inviterKey, relays: code.relays)
+        let guess = PairingCode(
+            flags: [], expires: code.expires, psk: world.entropy.secret(), inviterKey: code.inviterKey,
+            relays: code.relays)
         // The relay is helpful enough to carry the frames to the right queue.
         world.observe = { [world] in world.inject($0.blob, into: .rendezvous(psk: code.psk, relay: $0.mailbox.relay)) }
         try joiner.join(guess)
@@ -57,21 +59,32 @@ import Wire
         // Nor does it help to get past the envelope.
         let (ours, theirs) = (X25519(entropy: world.entropy), X25519(entropy: world.entropy))
         var initiator = try Initiator(
-            .reconnecting(pairKey: guess.psk, identity: ours, peerKey: theirs.publicKey, suite: .classical), entropy: world.entropy)
-        let second = try reply(to: initiator, .reconnecting(pairKey: code.psk, identity: theirs, peerKey: ours.publicKey, suite: .classical))
-        #expect(throws: HandshakeError.invalid) { try initiator.finish(second: second, stream: 1, entropy: world.entropy) }
+            .reconnecting(pairKey: guess.psk, identity: ours, peerKey: theirs.publicKey, suite: .classical),
+            entropy: world.entropy)
+        let second = try reply(
+            to: initiator,
+            .reconnecting(pairKey: code.psk, identity: theirs, peerKey: ours.publicKey, suite: .classical))
+        #expect(throws: HandshakeError.invalid) {
+            try initiator.finish(second: second, stream: 1, entropy: world.entropy)
+        }
     }
 
     @Test func aWrongInviterKeyStopsAtMessageTwoForGood() throws {
         let code = try inviter.invite()
-        let setup = HandshakeSetup.pairing(code, as: .joiner, identity: X25519(entropy: world.entropy), suites: [.classical])
+        let setup = HandshakeSetup.pairing(
+            code, as: .joiner, identity: X25519(entropy: world.entropy), suites: [.classical])
         var initiator = try Initiator(setup, entropy: world.entropy)
         let forged = try reply(to: initiator, code: code, identity: X25519(entropy: world.entropy))
         let genuine = try reply(to: initiator, code: code, identity: Pairings(inviter.disk).identity)
         var untouched = initiator
-        #expect(throws: HandshakeError.wrongIdentity) { try initiator.finish(second: forged, stream: 1, entropy: world.entropy) }
-        #expect(throws: HandshakeError.invalid) { try initiator.finish(second: genuine, stream: 1, entropy: world.entropy) }
-        #expect(try untouched.finish(second: genuine, stream: 1, entropy: world.entropy).result.peerKey == code.inviterKey)
+        #expect(throws: HandshakeError.wrongIdentity) {
+            try initiator.finish(second: forged, stream: 1, entropy: world.entropy)
+        }
+        #expect(throws: HandshakeError.invalid) {
+            try initiator.finish(second: genuine, stream: 1, entropy: world.entropy)
+        }
+        #expect(
+            try untouched.finish(second: genuine, stream: 1, entropy: world.entropy).result.peerKey == code.inviterKey)
     }
 
     @Test func anImpostorWithTheCodeNeverSeesMessageThree() throws {
@@ -81,7 +94,7 @@ import Wire
         inviter.kill()
         _ = try world.addNode(disk: stolen.encoded)
         var thirds = 0
-        world.observe = { thirds += code.isThird($0.blob) ? 1 : 0 }
+        world.observe = { thirds += code.isThird($0) ? 1 : 0 }
         try joiner.join(code)
         world.run(for: .minutes(1))
         #expect(joiner.pairingFailures == [.wrongKey] && thirds == 0 && joiner.contact == nil)
@@ -104,7 +117,9 @@ import Wire
     func ofTwoRacingJoinersExactlyOneWins(seed: UInt64) throws {
         let world = try World(seed: seed, relays: 2)
         let (inviter, joiners) = (try world.addNode(), [try world.addNode(), try world.addNode()])
-        world.network = { [entropy = world.entropy] _ in (0..<entropy.pick([0, 1, 1, 2])).map { _ in .milliseconds(entropy.below(300)) } }
+        world.network = { [entropy = world.entropy] _ in
+            (0..<entropy.pick([0, 1, 1, 2])).map { _ in .milliseconds(entropy.below(300)) }
+        }
         let code = try inviter.invite()
         for joiner in joiners { try joiner.join(code) }
         world.run(for: .minutes(5))
@@ -117,8 +132,8 @@ import Wire
         let code = try inviter.invite()
         var copies: [HandshakeFrame.Step?] = []
         world.drop { transit in
-            if code.isThird(transit.blob) { copies.append(code.step(in: transit.blob)) }
-            return code.isThird(transit.blob)
+            if code.isThird(transit) { copies.append(code.step(in: transit)) }
+            return code.isThird(transit)
         }
         try joiner.join(code)
         world.run(for: .seconds(20))
@@ -180,13 +195,42 @@ import Wire
         let code = try inviter.invite()
         try joiner.join(code)
         world.run(for: .seconds(2))
-        var blobs: [Bytes] = []
-        world.observe = { blobs.append($0.blob) }
+        var frames: [World.Transit] = []
+        world.observe = { frames.append($0) }
         try joiner.start()
         try inviter.send("secret")
         world.run(for: .seconds(2))
         #expect(joiner.unread == ["secret"])
-        #expect(!blobs.contains { blob in [Role.inviter, .joiner].contains { Envelope(opening: blob, as: $0, psk: code.psk) != nil } })
+        #expect(!frames.isEmpty && frames.allSatisfy { $0.open(psk: code.psk) == nil })
+    }
+
+    @Test func aCodeStaysRevokedWhenTheDiskRefusedToSaySo() throws {
+        let code = try inviter.invite()
+        inviter.writeFault = { .diskFull }
+        #expect(throws: Failure.self) { try inviter.act { try $0.revoke(Node.peer) } }
+        inviter.writeFault = { nil }
+        try joiner.join(code)
+        world.run(for: .seconds(2))
+        #expect(joiner.pairingFailures == [.revoked])
+        #expect(try Pairings(inviter.disk).invitations.map(\.state) == [.revoked])
+    }
+
+    @Test func anInviterCannotDrawTheSASWithoutEnd() throws {
+        let code = try inviter.invite()
+        var attempts: Set<Bytes> = []
+        world.drop { [world] transit in
+            guard code.isThird(transit), let frame = try? HandshakeFrame(transit.open(psk: code.psk)?.payload ?? [])
+            else { return false }
+            attempts.insert(frame.attempt)
+            let reply = Mailbox.reply(psk: code.psk, attempt: frame.attempt, relay: transit.mailbox.relay)
+            let refusal = HandshakeFrame(attempt: frame.attempt, .refused(.unknownAttempt)).envelope
+            world.inject(
+                refusal.sealed(to: .joiner, queue: reply.queue, psk: code.psk, entropy: world.entropy), into: reply)
+            return true
+        }
+        try joiner.join(code)
+        world.run(for: .minutes(1))
+        #expect(attempts.count == 9 && joiner.pairingFailures == [.refused] && joiner.contact == nil)
     }
 
     private func finishAfterCrash(_ code: PairingCode) throws {

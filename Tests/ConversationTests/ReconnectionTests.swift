@@ -77,18 +77,24 @@ import Wire
             forged[pair.world.entropy.below(forged.count)] ^= 1
             var variants = [frame.blob, forged]
             // Someone with the pair key gets through the envelope, and no further.
-            if let envelope = pair.inviter.envelope(frame.blob), envelope.kind == .ratchet {
+            if let envelope = pair.inviter.envelope(frame), envelope.kind == .ratchet {
                 var payload = envelope.payload
                 payload[payload.count - 1] ^= 1
                 for role in [Role.inviter, .joiner] {
-                    variants += [envelope, Envelope(.ratchet, payload)].map { $0.sealed(to: role, psk: key, entropy: pair.world.entropy) }
+                    for mailbox in mailboxes {
+                        variants += [envelope, Envelope(.ratchet, payload)].map {
+                            $0.sealed(to: role, queue: mailbox.queue, psk: key, entropy: pair.world.entropy)
+                        }
+                    }
                 }
             }
             for mailbox in mailboxes { for blob in variants { pair.world.inject(blob, into: mailbox) } }
         }
         pair.world.run(for: .seconds(5))
         #expect(frames.count > 8 && recorded.isEmpty, "neither side had anything to say")
-        #expect(pair.inviter.unread == ["once"] && pair.joiner.unread.isEmpty && disks == [pair.inviter.disk, pair.joiner.disk])
+        #expect(
+            pair.inviter.unread == ["once"] && pair.joiner.unread.isEmpty
+                && disks == [pair.inviter.disk, pair.joiner.disk])
         #expect(try pair.converses() && pair.inviter.alarms.isEmpty && pair.joiner.alarms.isEmpty)
     }
 
@@ -107,6 +113,41 @@ import Wire
         #expect(pair.inviter.alarms.isEmpty && pair.joiner.alarms.isEmpty)
     }
 
+    @Test func anOldFrameOnTodaysQueueGetsNoAnswer() throws {
+        let pair = try Pair()
+        var recorded: [World.Transit] = []
+        pair.world.observe = { recorded.append($0) }
+        try pair.inviter.start()
+        pair.world.run(for: .days(3))
+        let old = exchange(&recorded, with: [])
+        for node in [pair.inviter, pair.joiner] { try node.start() }
+        pair.world.run(for: .seconds(5))
+        for mailbox in Set(exchange(&recorded, with: []).map(\.mailbox)) {
+            for frame in old { pair.world.inject(frame.blob, into: mailbox) }
+        }
+        pair.world.run(for: .seconds(5))
+        #expect(!old.isEmpty && recorded.isEmpty)
+    }
+
+    @Test func aRelayThatReplaysHandshakesCannotBlockAnotherRelay() throws {
+        let pair = try Pair(relays: 2)
+        var old: [World.Transit] = []
+        pair.world.observe = {
+            if $0.node === pair.joiner, $0.mailbox.relay == pair.world.relays[0].address { old.append($0) }
+        }
+        for _ in 0..<12 {
+            try pair.joiner.start()
+            pair.world.run(for: .seconds(1))
+        }
+        pair.world.observe = { [old] in
+            if $0.node === pair.inviter, $0.mailbox.relay == pair.world.relays[1].address {
+                for frame in old { pair.world.inject(frame.blob, into: frame.mailbox) }
+            }
+        }
+        try pair.joiner.start()
+        #expect(try pair.converses())
+    }
+
     @Test(arguments: hybridChoices)
     func theRelaySeesOnlyBucketSizes(hybrid: Bool) throws {
         let world = try World(seed: 3)
@@ -120,7 +161,9 @@ import Wire
             world.run(for: .seconds(1))
             #expect(try inviter.read().map(\.body.count) == [size])
         }
-        #expect(blobs.allSatisfy { $0.count == 288 || $0.count == 1056 || ($0.count % 4096 == 32 && $0.count <= 256 << 10) })
+        #expect(
+            blobs.allSatisfy { $0.count == 288 || $0.count == 1056 || ($0.count % 4096 == 32 && $0.count <= 256 << 10) }
+        )
         #expect(Set(blobs.map { $0.prefix(16) }).count == blobs.count)
     }
 }

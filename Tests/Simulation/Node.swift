@@ -32,7 +32,9 @@ package final class Node {
 
     var deadline: Instant? { isAsleep ? nil : device?.deadline }
     package var watchCount: Int { watches.count }
-    package var moment: Moment { Moment(instant: world.now, unixTime: world.epoch + world.now.milliseconds / 1000 + clockOffset) }
+    package var moment: Moment {
+        Moment(instant: world.now, unixTime: world.epoch + world.now.milliseconds / 1000 + clockOffset)
+    }
 
     package func kill() { (device, watches, isAsleep, hasCrashed) = (nil, [], false, false) }
 
@@ -94,7 +96,9 @@ package final class Node {
     }
 
     func fetch(_ mailbox: Mailbox) {
-        guard !isAsleep, let watch = watches.first(where: { $0.mailbox == mailbox }), let blobs = world.take(from: mailbox) else { return }
+        guard !isAsleep, let watch = watches.first(where: { $0.mailbox == mailbox }),
+            let blobs = world.take(from: mailbox)
+        else { return }
         var last = Duration.zero
         for blob in blobs {
             for delay in world.network(World.Transit(blob: blob, mailbox: mailbox, node: self, isUpload: false)) {
@@ -135,9 +139,13 @@ extension Node {
     package var contact: Contact? { (try? Pairings(disk))?.contacts.first }
     package var isPaired: Bool { contact.map { $0.pending == nil } ?? false }
     package var status: PeerStatus? { device?.pairings.contacts.first.flatMap { device?.status(of: $0.id) } }
-    package var unread: [String] { (device?.unread(limit: .max) ?? []).map { String(decoding: $0.body, as: UTF8.self) } }
+    package var unread: [String] {
+        (device?.unread(limit: .max) ?? []).map { String(decoding: $0.body, as: UTF8.self) }
+    }
 
-    package func invite(flags: PairingCode.Flags = [], relays: Int? = nil, life: Duration = .hours(1)) throws -> PairingCode {
+    package func invite(flags: PairingCode.Flags = [], relays: Int? = nil, life: Duration = .hours(1)) throws
+        -> PairingCode
+    {
         let addresses = world.relays.prefix(relays ?? PairingCode.relayLimit).map(\.address)
         return try act { try $0.invite(Self.peer, relays: addresses, flags: flags, life: life).code }
     }
@@ -147,7 +155,9 @@ extension Node {
     }
 
     @discardableResult
-    package func send(_ text: String) throws -> MessageID { try act { try $0.send([Bytes(text.utf8)], to: Self.peer)[0] } }
+    package func send(_ text: String) throws -> MessageID {
+        try act { try $0.send([Bytes(text.utf8)], to: Self.peer)[0] }
+    }
 
     /// Takes everything that is unread.
     @discardableResult
@@ -160,8 +170,7 @@ extension Node {
     }
 
     /// Opens a blob of its pair, in either direction.
-    package func envelope(_ blob: Bytes) -> Envelope? {
-        guard let key = device?.pairings.contacts.first?.pairKey else { return nil }
-        return Envelope(opening: blob, as: .inviter, psk: key) ?? Envelope(opening: blob, as: .joiner, psk: key)
+    package func envelope(_ transit: World.Transit) -> Envelope? {
+        device?.pairings.contacts.first.flatMap { transit.open(psk: $0.pairKey) }
     }
 }

@@ -12,6 +12,11 @@ package final class World {
         package let node: Node
         /// From the node to the relay, rather than back.
         package let isUpload: Bool
+
+        package func open(psk: Secret) -> Envelope? {
+            Envelope(opening: blob, as: .inviter, queue: mailbox.queue, psk: psk)
+                ?? Envelope(opening: blob, as: .joiner, queue: mailbox.queue, psk: psk)
+        }
     }
 
     package final class Relay {
@@ -38,6 +43,8 @@ package final class World {
     package var observe: (Transit) -> Void = { _ in }
     package static func steady(_: Transit) -> [Duration] { [.milliseconds(10)] }
 
+    /// Time has stopped, because something is always due.
+    package private(set) var isSpinning = false
     /// Latest first.
     private var agenda: [(due: Instant, action: () -> Void)] = []
 
@@ -64,17 +71,20 @@ package final class World {
     package func run(for limit: Duration, until isDone: () -> Bool = { false }) -> Bool {
         let end = now + limit
         for node in nodes { node.advance() }
-        while !isDone() {
+        var stepsAtThisTime = 0
+        while !isDone(), !isSpinning {
             let timers = nodes.compactMap { node in node.deadline.map { (due: $0, node: node) } }
             let timer = timers.min { $0.due < $1.due }
             guard let due = [agenda.last?.due, timer?.due].compactMap({ $0 }).min(), due <= end else {
                 now = end
                 return false
             }
+            stepsAtThisTime = due > now ? 0 : stepsAtThisTime + 1
+            isSpinning = stepsAtThisTime > 200_000
             now = max(now, due)
             if agenda.last?.due == due { agenda.removeLast().action() } else { timer?.node.advance() }
         }
-        return true
+        return !isSpinning
     }
 
     /// A relay that goes down forgets everything.
@@ -100,7 +110,11 @@ package final class World {
     }
 
     /// Nil while the relay is down.
-    func take(from mailbox: Mailbox) -> [Bytes]? { relay(of: mailbox).map { $0.queues.removeValue(forKey: mailbox.queue) ?? [] } }
+    func take(from mailbox: Mailbox) -> [Bytes]? {
+        relay(of: mailbox).map { $0.queues.removeValue(forKey: mailbox.queue) ?? [] }
+    }
 
-    private func relay(of mailbox: Mailbox) -> Relay? { relays.first { $0.isUp && $0.address.host == mailbox.relay.host } }
+    private func relay(of mailbox: Mailbox) -> Relay? {
+        relays.first { $0.isUp && $0.address.host == mailbox.relay.host }
+    }
 }

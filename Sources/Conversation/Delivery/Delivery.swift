@@ -120,6 +120,8 @@ struct Delivery {
     /// The next packet to send, until there is none.
     mutating func packet(at now: Instant) -> (packet: Packet, route: Route)? {
         guard let peerStream else { return nil }
+        // Answers alone can fill the session, and nothing would then ask the peer to acknowledge them.
+        if unacknowledged >= Limits.unacknowledged, retry == nil { ask(.onEveryRelay) }
         let isProbing = asking == .onEveryRelay || owing == .onEveryRelay
         var space = isProbing || unacknowledged >= Limits.unacknowledged ? 0 : Self.packetSpace
         var packet = Packet(from: stream, to: peerStream, number: nextPacket, seen: seen, answer: asking)

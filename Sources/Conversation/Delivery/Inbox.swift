@@ -15,6 +15,10 @@ struct Inbox {
         case withdrawn(Range<UInt64>)
     }
 
+    /// With more separate runs of read pieces than the first number there is no room, and with more than the second
+    /// nothing is taken. That keeps each change to them cheap.
+    private static let runLimits = (held: 4096, refused: 4096 + Limits.window.upperBound / Limits.pieceCost / 2)
+
     private var expected: UInt64 = 0
     private var partial: (parcel: Parcel, body: Bytes)?
     private var ahead: [UInt64: Packet.Piece] = [:]
@@ -29,7 +33,7 @@ struct Inbox {
     var receipt: Packet.Receipt {
         var receipt = Packet.Receipt()
         receipt.deliveredBelow = expected
-        receipt.room = UInt64(max(0, Limits.unread - occupied))
+        receipt.room = read.ranges.count > Self.runLimits.held ? 0 : UInt64(max(0, Limits.unread - occupied))
         receipt.read = Array(read.ranges.prefix(Packet.Receipt.rangeLimit))
         receipt.held = Array(held.ranges.prefix(Packet.Receipt.rangeLimit))
         return receipt
@@ -49,7 +53,7 @@ struct Inbox {
             arrivals.append(.withdrawn(0..<floor))
             drainAhead(into: &arrivals)
         }
-        for piece in pieces {
+        for piece in pieces where read.ranges.count <= Self.runLimits.refused {
             if piece.number == expected, occupied + piece.cost <= Limits.unread {
                 consume(piece, into: &arrivals)
                 drainAhead(into: &arrivals)

@@ -3,7 +3,8 @@ import Wire
 
 extension Packet.Piece {
     var cost: Int { body.count + Limits.pieceCost }
-    var isMessage: Bool { flags.isDisjoint(with: [.void, .withdrawal]) }
+    /// A piece with a flag from a later version counts as void.
+    var isMessage: Bool { flags.isSubset(of: [.first, .last]) }
 }
 
 /// The sending half of a lane. It holds each piece until the peer is done with it.
@@ -118,7 +119,9 @@ struct Outbox {
         let limit = total(below: delivered) + min(room, window)
         for range in lost.ranges + [next..<end] {
             var stop = range.lowerBound
-            while stop < range.upperBound, self[stop].total <= limit, self[stop].piece.body.count + 12 <= space {
+            while stop < range.upperBound, pieces.count < Packet.Piece.countLimit, self[stop].total <= limit,
+                self[stop].piece.body.count + 12 <= space
+            {
                 pieces.append(self[stop].piece)
                 space -= self[stop].piece.body.count + 12
                 stop += 1

@@ -24,17 +24,19 @@ final class Inviting: Party {
     private var mailboxes: [Mailbox] { invitation.code.relays.map { .rendezvous(psk: invitation.code.psk, relay: $0) } }
     private var remainingLife: Int64 { invitation.code.expires - context.now.unixTime }
 
+    /// It holds from now on even if the disk refuses, in which case the write is tried again.
     func revoke() throws(Failure) {
-        var draft = invitation
-        draft.state = .revoked
-        try context.commit { $0.put(draft) }
-        invitation = draft
+        invitation.state = .revoked
         context.report(.pairingFailed(name: invitation.name, .revoked))
+        context.wake(self)
+        try context.commit { $0.put(invitation) }
     }
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
-        guard remainingLife > 0, let envelope = Envelope(opening: blob, as: .inviter, psk: invitation.code.psk),
-            envelope.kind == .handshake, let frame = try? HandshakeFrame(envelope.payload), let step = answer(frame)
+        guard remainingLife > 0,
+            let envelope = Envelope(opening: blob, as: .inviter, queue: mailbox.queue, psk: invitation.code.psk),
+            envelope.kind == .handshake, let frame = try? HandshakeFrame(envelope.payload),
+            let step = answer(frame, by: mailbox.relay)
         else { return }
         let reply = Mailbox.reply(psk: invitation.code.psk, attempt: frame.attempt, relay: mailbox.relay)
         context.post(
@@ -44,7 +46,11 @@ final class Inviting: Party {
     func regained() {}
 
     func advance() -> Instant? {
-        if remainingLife > 0 { return context.now.instant + .seconds(remainingLife) }
+        if remainingLife > 0 {
+            let isStored =
+                context.pairings.invitations.contains(invitation) || context.commitOrReport { $0.put(invitation) }
+            return context.now.instant + .seconds(isStored ? remainingLife : 1)
+        }
         if invitation.state == .open { context.report(.pairingFailed(name: invitation.name, .expired)) }
         mailboxes.forEach(context.ignore)
         device.invitations.removeAll { $0 === self }
@@ -52,7 +58,7 @@ final class Inviting: Party {
         return nil
     }
 
-    private func answer(_ frame: HandshakeFrame) -> HandshakeFrame.Step? {
+    private func answer(_ frame: HandshakeFrame, by relay: RelayAddress) -> HandshakeFrame.Step? {
         // The winner is never refused, even after a restart: its contact's own frames confirm it.
         if case .burned(frame.attempt, _) = invitation.state { return nil }
         if invitation.state == .revoked { return .refused(.codeRevoked) }
@@ -62,7 +68,7 @@ final class Inviting: Party {
             do {
                 let stream = ResetRequest(stream: stream, serial: 0)
                 return try attempts.reply(
-                    to: frame.attempt, first: noise, setup: setup, stream: stream, entropy: context.entropy
+                    to: frame.attempt, first: noise, by: relay, setup: setup, stream: stream, entropy: context.entropy
                 ).step
             } catch {
                 return error == .hybridRequired

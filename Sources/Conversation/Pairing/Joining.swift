@@ -18,6 +18,7 @@ final class Joining: Party {
     private let setup: HandshakeSetup
     private var stage = Stage.ended
     private var retry: Retry
+    private var restarts = 0
     private var replies: [Mailbox] = []
 
     /// With `pending`, it goes on after a restart.
@@ -34,12 +35,17 @@ final class Joining: Party {
     func end() { enter(.ended) }
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
-        guard let envelope = Envelope(opening: blob, as: .joiner, psk: code.psk), envelope.kind == .handshake,
+        guard let envelope = Envelope(opening: blob, as: .joiner, queue: mailbox.queue, psk: code.psk),
+            envelope.kind == .handshake,
             let frame = try? HandshakeFrame(envelope.payload), frame.attempt == outgoing?.attempt
         else { return }
         switch (stage, frame.step) {
         case (.first(let initiator), .second(let noise)): finish(initiator, second: noise)
-        case (.third, .refused(.unknownAttempt)): if dropContact() { start() }
+        case (.third, .refused(.unknownAttempt)) where restarts < Limits.joinRestarts:
+            guard dropContact() else { return }
+            restarts += 1
+            start()
+        case (.third, .refused(.unknownAttempt)), (_, .refused(.other)): fail(.refused)
         case (_, .refused(.codeUsed)): fail(.used)
         case (_, .refused(.codeRevoked)): fail(.revoked)
         case (.first, .refused(.hybridRequired)): fail(.hybridRequired)

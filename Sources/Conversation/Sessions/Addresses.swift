@@ -105,7 +105,7 @@ struct Addresses {
 
     mutating func close(in context: Context) { drop(in: context) { _ in true } }
 
-    /// Only for a frame that is known to be new, or a relay could steer us with replays.
+    /// A replayed handshake can get here too, but only on the day and the relay that it was written for.
     mutating func heard(on mailbox: Mailbox, _ now: Moment) {
         if let day = watches.first(where: { $0.mailbox == mailbox })?.day { rotation.heard(on: day, now) }
     }

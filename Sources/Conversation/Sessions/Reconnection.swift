@@ -17,7 +17,7 @@ enum LinkEffect {
 protocol Reconnection {
     /// `urgent` is false when the present session still works and is merely old.
     mutating func wantSession(urgent: Bool, in context: Context)
-    mutating func receive(_ envelope: Envelope, in context: Context) -> [LinkEffect]
+    mutating func receive(_ envelope: Envelope, by relay: RelayAddress, in context: Context) -> [LinkEffect]
     /// The session and plaintext, if this is the first message of a session that was waiting to be confirmed.
     mutating func confirm(_ payload: Bytes, in context: Context) -> (Session, Bytes)?
     /// The peer is known to be there, or a relay is back.
@@ -47,6 +47,8 @@ struct Calling: Reconnection {
     private var served: [ResetRequest] = []
     /// Requests that came during an attempt, which may yet turn out to serve them.
     private var waiting: [ResetRequest] = []
+    /// Requests that came before the attempt began. Whichever run of the inviter answers it is at least as new.
+    private var covered: [ResetRequest] = []
     /// A replacement is repeated only towards a peer that shows signs of life; until then small probes stand in.
     private var isRoutine = false
     private var mayRepeat = true
@@ -69,12 +71,12 @@ struct Calling: Reconnection {
 
     mutating func heard(in context: Context) { (mayRepeat, isParked) = (true, false) }
 
-    mutating func receive(_ envelope: Envelope, in context: Context) -> [LinkEffect] {
+    mutating func receive(_ envelope: Envelope, by relay: RelayAddress, in context: Context) -> [LinkEffect] {
         if envelope.kind == .reset {
             guard let request = try? ResetRequest(Fields(envelope.payload)), !served.contains(request) else {
                 return []
             }
-            if !waiting.contains(request) { waiting = waiting.suffix(7) + [request] }
+            if !(waiting + covered).contains(request) { waiting = waiting.suffix(7) + [request] }
             wantSession(urgent: true, in: context)
             hurry(in: context)
             return []
@@ -104,7 +106,7 @@ struct Calling: Reconnection {
         guard let plaintext = candidate?.session.open(payload), let (session, serves) = candidate.take() else {
             return nil
         }
-        served = served.suffix(31) + [serves]
+        (served, covered) = ((served + covered + [serves]).suffix(32), [])
         (stage, retry, isParked) = (.idle, nil, false)
         // The inviter may have restarted again since it answered.
         if waiting.contains(where: { $0 != serves }) { wantSession(urgent: true, in: context) }
@@ -120,6 +122,8 @@ struct Calling: Reconnection {
         }
         if case .starting = stage, let initiator = try? Initiator(setup, entropy: context.entropy) {
             stage = .first(initiator)
+            // The pairing's own session may still be confirmed first, and it is older than these.
+            if candidate == nil { (covered, waiting) = ((covered + waiting).suffix(8), []) }
         }
         let envelope: Envelope
         switch stage {
@@ -169,7 +173,7 @@ struct Answering: Reconnection {
 
     func confirm(_ payload: Bytes, in context: Context) -> (Session, Bytes)? { nil }
 
-    mutating func receive(_ envelope: Envelope, in context: Context) -> [LinkEffect] {
+    mutating func receive(_ envelope: Envelope, by relay: RelayAddress, in context: Context) -> [LinkEffect] {
         guard envelope.kind == .handshake, let frame = try? HandshakeFrame(envelope.payload) else { return [] }
         if finished.contains(frame.attempt) { return !isConfirmed && frame.attempt == finished.last ? [.probe] : [] }
         let refusal = LinkEffect.reply(HandshakeFrame(attempt: frame.attempt, .refused(.unknownAttempt)).envelope)
@@ -177,7 +181,7 @@ struct Answering: Reconnection {
         case .first(let noise):
             do {
                 let second = try attempts.reply(
-                    to: frame.attempt, first: noise, setup: setup, stream: request, entropy: context.entropy)
+                    to: frame.attempt, first: noise, by: relay, setup: setup, stream: request, entropy: context.entropy)
                 return [.reply(second.envelope)]
             } catch { return SecurityEvent(error).map { [.alarm($0)] } ?? [] }
         case .third(let noise, let opener):

@@ -53,6 +53,9 @@ extension Daemon {
     /// Runs one step of a call, unless its client has left.
     func answer(_ call: Call, _ step: () throws(Failure) -> JSON?) {
         guard call.isOpen else { return }
+        guard !isStopping || call.method == "stop" else {
+            return call.fail(Failure(.failed, "stopping", "the daemon is stopping", remedy: "run the command again"))
+        }
         do { try step().map(call.succeed) } catch { call.fail(error) }
     }
 
@@ -78,7 +81,7 @@ extension Daemon {
                 )
             }
         }
-        loop.soon { [self] in shutDown(knowingly: true) }
+        shutDown(knowingly: true)
         return ["stopped": true, "pid": JSON(getpid())]
     }
 }

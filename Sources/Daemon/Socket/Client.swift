@@ -12,6 +12,8 @@ final class Client {
     private static let outputLimit = 128 << 20
     /// Calls that are not answered yet.
     private static let callLimit = 1024
+    /// Calls in one JSON-RPC batch, whose answers must all be held at once.
+    private static let batchLimit = 16
 
     private let socket: Int32
     private let loop: EventLoop
@@ -22,6 +24,7 @@ final class Client {
     private var written = 0
     private var isFlushPlanned = false
     private var hasInputEnded = false
+    private var hasUnreadLines = false
     private var openCalls = 0
     private(set) var isClosed = false
 
@@ -58,9 +61,14 @@ final class Client {
             written += count
         }
         if written * 2 >= output.count { (output, written) = (Bytes(output[written...]), 0) }
+        if hasUnreadLines, output.count < Self.pauseLimit {
+            dispatchLines()
+            planFlush()
+        }
         // A client may close its own direction and still wait for the answers.
-        if hasInputEnded, output.isEmpty, openCalls == 0, !followsEvents { return close() }
-        let mayRead = !hasInputEnded && output.count < Self.pauseLimit
+        if hasInputEnded, !hasUnreadLines, output.isEmpty, openCalls == 0, !followsEvents { return close() }
+        guard !isClosed else { return }
+        let mayRead = !hasInputEnded && !hasUnreadLines && output.count < Self.pauseLimit
         loop.modify(socket, to: (mayRead ? Interest.read : []).union(output.isEmpty ? [] : .write))
     }
 
@@ -80,10 +88,20 @@ final class Client {
         guard code != EAGAIN else { return }
         hasInputEnded = bytes.isEmpty
         input.append(hasInputEnded ? [10] : bytes)
-        while !isClosed, let line = input.next() {
+        dispatchLines()
+    }
+
+    /// Stops while too much is unsent, since one small request can have a large answer.
+    private func dispatchLines() {
+        hasUnreadLines = true
+        while !isClosed, output.count < Self.pauseLimit {
+            guard let line = input.next() else {
+                hasUnreadLines = false
+                break
+            }
             if !line.allSatisfy({ $0 <= 32 }) { dispatch(line) }
         }
-        guard input.pendingCount > RPC.lineLimit else { return }
+        guard !hasUnreadLines, input.pendingCount > RPC.lineLimit else { return }
         refuse("bad-request", "a line is over \(RPC.lineLimit >> 20) MiB")
         (input, hasInputEnded) = (LineBuffer(), true)
     }
@@ -91,8 +109,8 @@ final class Client {
     private func dispatch(_ line: Bytes) {
         guard let message = try? JSON(parsing: line) else { return refuse("bad-json", "that line is not JSON") }
         guard case .array(let batch) = message, !batch.isEmpty else { return start(message) { [self] in $0.map(send) } }
-        guard batch.count <= Self.callLimit else {
-            return refuse("bad-request", "a batch has over \(Self.callLimit) calls")
+        guard batch.count <= Self.batchLimit else {
+            return refuse("bad-request", "a batch has over \(Self.batchLimit) calls")
         }
         var (answers, remaining) = ([JSON](), batch.count)
         for request in batch {
@@ -132,6 +150,10 @@ final class Client {
     private func send(_ message: JSON) {
         guard !isClosed else { return }
         if output.isEmpty { output = message.line } else { output += message.line }
+        planFlush()
+    }
+
+    private func planFlush() {
         guard !isFlushPlanned else { return }
         isFlushPlanned = true
         loop.soon { [self] in if output.count - written > Self.outputLimit { close() } else { flush() } }

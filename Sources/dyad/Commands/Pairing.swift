@@ -41,6 +41,8 @@ extension Command {
         if !run.isJSON { run.say("\nWaiting for \(name)... (Ctrl-C revokes the code)") }
         let outcome: JSON
         do throws(Failure) { outcome = try run.daemon().nextNotification() } catch  where error.status == .timedOut {
+            run.deadline = nil
+            try run.call("invite.cancel", ["contact": JSON(name)])
             throw Failure(
                 .timedOut, "timeout", "nobody joined in time, so the code is revoked",
                 remedy: "invite again, with more time or --no-wait")
