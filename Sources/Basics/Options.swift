@@ -35,7 +35,8 @@ package struct Arguments {
                 operands.append(bytes)
                 continue
             }
-            let parts = word.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(String.init)
+            let parts = bytes.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
+                .map { String(decoding: $0, as: UTF8.self) }
             let spelling = parts[0] == "-h" ? "--help" : parts[0]
             guard let option = options.first(where: { $0.spelling == spelling }) else {
                 let guess = spelling.closest(in: options.map(\.spelling)).map { "did you mean \($0)?" }

@@ -55,8 +55,12 @@ extension String {
 
     /// As one word of a shell command that we suggest to the user.
     package var shellQuoted: String {
-        if !isEmpty, allSatisfy({ $0.isLetter || $0.isNumber || "_-./:@%+=,".contains($0) }) { return self }
-        return "'" + split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\\''") + "'"
+        // By scalar, as the shell sees it: a `Character` can hide a quote behind a combining mark.
+        let isPlain = unicodeScalars.allSatisfy {
+            $0.properties.isAlphabetic || "0123456789_-./:@%+=,".unicodeScalars.contains($0)
+        }
+        if isPlain, !isEmpty { return self }
+        return "'" + unicodeScalars.map { $0 == "'" ? "'\\''" : String($0) }.joined() + "'"
     }
 
     /// The candidate that a slip of the fingers most likely meant, if any is close.

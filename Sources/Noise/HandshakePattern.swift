@@ -48,6 +48,11 @@ public struct HandshakePattern: Sendable {
 
     var pskCount: Int { messages.joined().count { $0 == .psk } }
 
+    func hasStaticKey(ofInitiator isInitiator: Bool) -> Bool {
+        (isInitiator ? initiatorPreMessage : responderPreMessage).contains(.s)
+            || messages.enumerated().contains { $0.offset.isMultiple(of: 2) == isInitiator && $0.element.contains(.s) }
+    }
+
     /// The one-way (§7.4), fundamental (§7.5) and deferred (§18.1) patterns, with a bar between messages.
     private static let catalogue = [
         "N": "e es", "K": "e es ss", "X": "e es s ss",

@@ -27,7 +27,7 @@ public struct HandshakeState: Sendable {
     public private(set) var remoteStatic: [UInt8]?
 
     /// `remoteStatic` is the peer's key for patterns that know it beforehand. In the others it is optional, and the
-    /// handshake fails as soon as the peer reveals a different one.
+    /// handshake fails as soon as the peer reveals a different one, or at once if the pattern gives the peer none.
     public init(
         _ pattern: HandshakePattern, role: Role, prologue: [UInt8] = [], localStatic: KeyPair? = nil,
         remoteStatic: [UInt8]? = nil, presharedKeys: [PresharedKey] = []
@@ -43,6 +43,9 @@ public struct HandshakeState: Sendable {
         remoteStatic: [UInt8]?, presharedKeys: [PresharedKey]
     ) throws(NoiseError) {
         guard presharedKeys.count == pattern.pskCount else { throw .missingKey }
+        guard remoteStatic == nil || pattern.hasStaticKey(ofInitiator: role == .responder) else {
+            throw .unexpectedPeer
+        }
         self.pattern = pattern
         self.role = role
         self.localStatic = localStatic?.key
@@ -125,7 +128,7 @@ public struct HandshakeState: Sendable {
     /// Fails the handshake for a reason of the caller's, such as an unacceptable payload.
     public mutating func abandon() {
         hasFailed = true
-        symmetric = SymmetricState(protocolName: "")
+        symmetric.forgetKeys()
         (localStatic, localEphemeral, psks) = (nil, nil, [])
     }
 

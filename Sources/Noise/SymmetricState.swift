@@ -44,6 +44,9 @@ struct SymmetricState {
         return plaintext
     }
 
+    /// The hash stays, since it is no secret and callers bind to it.
+    mutating func forgetKeys() { (cipher, chainingKey) = (nil, Secret(copying: [])) }
+
     func split() -> (CipherState, CipherState) {
         let output = HKDF.blocks(2, salt: chainingKey, input: Secret(copying: []))
         return (CipherState(key: output[0]), CipherState(key: output[1]))

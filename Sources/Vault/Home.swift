@@ -44,7 +44,7 @@ package struct Home: Sendable {
     }
 
     private static func xdg(_ variable: String, or fallback: String) throws(Failure) -> String {
-        if let path = System.environment(variable), path.hasPrefix("/") { return path }
+        if let path = System.environment(variable), path.utf8.first == UInt8(ascii: "/") { return path }
         return try userDirectory() + "/" + fallback
     }
 
@@ -58,7 +58,7 @@ package struct Home: Sendable {
 
     private static func absolute(_ path: String) throws(Failure) -> String {
         // Neither `--home=~/x` nor a crontab expands the tilde.
-        if path.hasPrefix("~/") { return try userDirectory() + path.dropFirst() }
+        if path == "~" || path.utf8.starts(with: "~/".utf8) { return try userDirectory() + path.dropFirst() }
         if path.utf8.first == UInt8(ascii: "/") { return path }
         guard let current = getcwd(nil, 0) else { throw .system("find the current directory") }
         defer { free(current) }

@@ -7,13 +7,16 @@ extension PairingCode {
     package static let pasteLimit = 256 * 1024
     /// How many places that look like the start of a code are tried in each reading.
     private static let startLimit = 64
+    /// The most words that a log or a chat is taken to put before each line.
+    private static let marginLimit = 8
 
     package init(findingIn pasted: String) throws(CodeError) {
         guard pasted.utf8.count <= Self.pasteLimit else { throw .tooLong }
         let plain = Self.plain(pasted)
         let unmarked = Self.withoutMarkup(plain)
         var problem = CodeError.missing
-        for reading in [plain, unmarked, Self.withoutMargin(plain), Self.withoutMargin(unmarked)] {
+        let readings = plain == unmarked ? [plain] : [plain, unmarked]
+        for reading in readings + readings.flatMap(Self.withoutMargins) {
             var found: [PairingCode] = []
             // U is no digit, but as a slip it should fail the checksum, not shorten the code.
             let digits = reading.compactMap { $0 | 0x20 == UInt8(ascii: "u") ? 0 : Crockford.value(of: $0) }
@@ -29,7 +32,9 @@ extension PairingCode {
                 return
             }
         }
-        throw problem
+        // Prose such as "dyad invite" reads as the start of a code, but is not a damaged one.
+        throw problem <= .mistyped && readings.allSatisfy { Self.offsetOfPrefix(in: $0[...]) == nil }
+            ? .missing : problem
     }
 
     private init(digits: ArraySlice<UInt8>) throws(CodeError) {
@@ -37,7 +42,13 @@ extension PairingCode {
         let size = Crockford.bytes(digits.prefix(4)).reduce(0) { $0 << 8 | Int($1) }
         guard Self.sizes.contains(size) else { throw digits.count < Self.sizes.lowerBound ? .missing : .mistyped }
         let own = digits.prefix(Crockford.digitCount(size))
-        guard own.count == Crockford.digitCount(size) else { throw .cut }
+        guard own.count == Crockford.digitCount(size) else {
+            // A slip in the length looks like a cut, unless the true length makes the rest check out.
+            let present = Crockford.bytes(own)
+            var mended = Bytes()
+            mended.append(bigEndian: UInt16(present.count))
+            throw (try? Self(bytes: mended + present.dropFirst(2))) == nil ? .cut : .mistyped
+        }
         try self.init(bytes: Crockford.bytes(own))
     }
 
@@ -72,7 +83,7 @@ extension PairingCode {
         var rest = text[...]
         while let byte = rest.popFirst() {
             switch Unicode.Scalar(byte) {
-            case "<" where rest.prefix(120).contains(UInt8(ascii: ">")):
+            case "<" where isTag(rest):
                 rest = rest.drop { $0 != UInt8(ascii: ">") }
             case "&" where rest.prefix(10).contains(UInt8(ascii: ";")):
                 rest = rest.drop { $0 != UInt8(ascii: ";") }
@@ -90,14 +101,36 @@ extension PairingCode {
         return result
     }
 
-    /// For a code wrapped in a log or a chat that puts the same number of words, such as a time and a name, before
-    /// every line: the text from the code's start, with that many words left out of each later line.
-    private static func withoutMargin(_ text: Bytes) -> Bytes {
-        let lines = text.split { $0 == 10 || $0 == 13 }.map { $0.split { $0 == 32 || $0 == 9 } }
-        let isStart = { (word: ArraySlice<UInt8>) in word.map { $0 | 0x20 }.starts(with: prefix.utf8) }
-        guard let first = lines.firstIndex(where: { $0.contains(where: isStart) }),
-            let column = lines[first].firstIndex(where: isStart)
-        else { return [] }
-        return Bytes(lines[first...].flatMap { $0.dropFirst(column) }.joined())
+    /// Whether what follows a `<` starts like a tag and closes before the next one opens.
+    private static func isTag(_ rest: ArraySlice<UInt8>) -> Bool {
+        guard let first = rest.first, (97...122).contains(first | 0x20) || "/!=".utf8.contains(first) else {
+            return false
+        }
+        return rest.first { $0 == UInt8(ascii: "<") || $0 == UInt8(ascii: ">") } == UInt8(ascii: ">")
+    }
+
+    /// For a code wrapped in a log or a chat that puts something, such as a time and a name, before every line: the
+    /// text from the code's start, once for each guess at what to leave out of the later lines.
+    private static func withoutMargins(_ text: Bytes) -> [Bytes] {
+        let lines = text.split { $0 == 10 || $0 == 13 }.drop { offsetOfPrefix(in: $0) == nil }
+        guard lines.count > 1, let first = lines.first, let offset = offsetOfPrefix(in: first) else { return [] }
+        let (margin, start, later) = (first.prefix(offset), Bytes(first.dropFirst(offset)), lines.dropFirst())
+        let isBlank = { (byte: UInt8) in byte == 32 || byte == 9 }
+        let words = later.map { $0.split(whereSeparator: isBlank) }
+        // The first line may have words of its own between the margin and the code.
+        let byWords = (0..<min(marginLimit, margin.split(whereSeparator: isBlank).count)).map { count in
+            start + words.flatMap { $0.dropFirst(count + 1).joined() }
+        }
+        // A margin that touches the code, as in `file:12:`, ends with a mark that the code does not hold.
+        guard let mark = margin.last, !isBlank(mark) else { return byWords }
+        return byWords + [start + later.flatMap { $0.split(separator: mark).last ?? [] }]
+    }
+
+    private static func offsetOfPrefix(in text: ArraySlice<UInt8>) -> Int? {
+        let marker = Bytes(prefix.utf8)
+        return text.indices.first {
+            text[$0] | 0x20 == marker[0] && text[$0...].starts(with: marker) { $0 | 0x20 == $1 }
+        }
+        .map { $0 - text.startIndex }
     }
 }

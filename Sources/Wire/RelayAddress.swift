@@ -35,7 +35,6 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
         guard text.utf8.allSatisfy({ $0 > 0x20 && $0 < 0x7f }) else {
             throw Self.bad("it holds a character outside printable ASCII (write such a host name in its xn-- form)")
         }
-        guard text.utf8.count <= Self.lengthLimit else { throw Self.bad("it is over \(Self.lengthLimit) characters") }
 
         let location = text.dropFirst("https://".count).prefix { $0 != "#" }
         let authority = location.prefix { $0 != "/" }
@@ -46,6 +45,8 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
         }
         prefix = segments.map { "/" + $0 }.joined()
         (pin, token) = try Self.parameters(text[location.endIndex...].dropFirst())
+        // The limit is on the canonical form, so that whatever is accepted can be stored and read back.
+        guard full.utf8.count <= Self.lengthLimit else { throw Self.bad("it is over \(Self.lengthLimit) characters") }
     }
 
     /// The host and port, which is all that queue addresses depend on.
