@@ -7,8 +7,6 @@ import Primitives
 import Vault
 import Wire
 
-import struct Wire.Mailbox
-
 /// Drives one home's `Device`: gives it the time, carries out its effects, and serves the socket.
 package final class Daemon: TransportDelegate {
     let home: Home

@@ -13,7 +13,7 @@ package struct HTTPHead {
     package struct RequestLine {
         package let method: ArraySlice<UInt8>
         package let target: ArraySlice<UInt8>
-        package let isVersion1_0: Bool
+        package let isOldVersion: Bool
     }
 
     /// With the blank line that ends it.
@@ -49,16 +49,16 @@ package struct HTTPHead {
         else { throw .malformed }
         return RequestLine(
             method: bytes[startLine.lowerBound..<first], target: bytes[first + 1..<second],
-            isVersion1_0: try isVersion1_0(bytes[second + 1..<startLine.upperBound]))
+            isOldVersion: try isOldVersion(bytes[second + 1..<startLine.upperBound]))
     }
 
-    package func statusLine() throws(HTTPError) -> (status: Int, isVersion1_0: Bool) {
+    package func statusLine() throws(HTTPError) -> (status: Int, isOldVersion: Bool) {
         let line = bytes[startLine]
         let code = line.dropFirst(9).prefix { $0 != .space }
         guard line.dropFirst(8).first == .space, code.count == 3, let status = code.decimal, status >= 100 else {
             throw .malformed
         }
-        return (status, try isVersion1_0(line.prefix(8)))
+        return (status, try isOldVersion(line.prefix(8)))
     }
 
     /// The value of a field that may appear once at most. Names are given in lower case.
@@ -103,7 +103,7 @@ package struct HTTPHead {
         range.count == name.utf8CodeUnitCount && bytes[range].matches(name)
     }
 
-    private func isVersion1_0(_ version: ArraySlice<UInt8>) throws(HTTPError) -> Bool {
+    private func isOldVersion(_ version: ArraySlice<UInt8>) throws(HTTPError) -> Bool {
         if version.spells("HTTP/1.1") { return false }
         guard version.spells("HTTP/1.0") else { throw .malformed }
         return true

@@ -93,7 +93,7 @@ package struct ResponseReader {
     }
 
     private mutating func begin(with head: HTTPHead) throws(HTTPError) {
-        let (status, isVersion1_0) = try head.statusLine()
+        let (status, isOldVersion) = try head.statusLine()
         guard status >= 200 else {
             interimCount += 1
             guard status != 101, interimCount <= Self.interimLimit else { throw .malformed }
@@ -106,6 +106,6 @@ package struct ResponseReader {
             response.body.reserveCapacity(length)
         }
         body = BodyReader(framing)
-        keepsAlive = !isVersion1_0 && framing != .untilClose && !head.list("connection", contains: "close")
+        keepsAlive = !isOldVersion && framing != .untilClose && !head.list("connection", contains: "close")
     }
 }

@@ -14,7 +14,7 @@ final class Resolver {
 
     private let loop: EventLoop
     private let lookUp: LookUp
-    private let answers: Mailbox<(host: String, addresses: [SocketAddress])>
+    private let answers: ThreadQueue<(host: String, addresses: [SocketAddress])>
     /// Has an entry, perhaps empty, for every name that is queued or being looked up.
     private var waiting: [String: [UInt64: ([SocketAddress]) -> Void]] = [:]
     private var queued = Deque<String>()
@@ -24,7 +24,7 @@ final class Resolver {
     init(loop: EventLoop, lookUp: @escaping LookUp) throws(Failure) {
         self.loop = loop
         self.lookUp = lookUp
-        answers = try Mailbox()
+        answers = try ThreadQueue()
         try answers.attach(to: loop) { [weak self] in self?.finish($0.host, with: $0.addresses) }
     }
 

@@ -22,9 +22,14 @@ package struct SocketAddress: Sendable {
         self.size = size
     }
 
-    private init(_ entry: addrinfo) {
-        size = min(size, entry.ai_addrlen)
-        memcpy(&storage, entry.ai_addr, Int(size))
+    /// Nil for any other family.
+    package init?(_ address: UnsafePointer<sockaddr>) {
+        switch Int32(address.pointee.sa_family) {
+        case AF_INET: size = socklen_t(MemoryLayout<sockaddr_in>.size)
+        case AF_INET6: size = socklen_t(MemoryLayout<sockaddr_in6>.size)
+        default: return nil
+        }
+        memcpy(&storage, address, Int(size))
     }
 
     /// The system's answer, best first, with port 0; empty if there is none. It can block for many seconds.
@@ -35,7 +40,7 @@ package struct SocketAddress: Sendable {
         var list: UnsafeMutablePointer<addrinfo>?
         guard !host.utf8.contains(0), getaddrinfo(host, nil, &hints, &list) == 0, let list else { return [] }
         defer { freeaddrinfo(list) }
-        return sequence(first: list) { $0.pointee.ai_next }.map { SocketAddress($0.pointee) }
+        return sequence(first: list) { $0.pointee.ai_next }.compactMap { SocketAddress($0.pointee.ai_addr) }
     }
 
     package var family: Int32 { Int32(storage.ss_family) }

@@ -25,7 +25,7 @@ package final class Locked<Value>: @unchecked Sendable {
 }
 
 /// Carries messages from any thread to one event loop, in order.
-package final class Mailbox<Message: Sendable>: Sendable {
+package final class ThreadQueue<Message: Sendable>: Sendable {
     private let bell: Int32
     private let messages = Locked<[Message]>([])
 

@@ -2,8 +2,6 @@ import Basics
 import Net
 import Wire
 
-import struct Wire.Mailbox
-
 /// Fetches from one mailbox, either for good or until it is empty.
 final class Poller {
     /// How long one mailbox may keep the loop, so that a flood on it cannot starve the others.

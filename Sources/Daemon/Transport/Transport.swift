@@ -3,8 +3,6 @@ import Net
 import Primitives
 import Wire
 
-import struct Wire.Mailbox
-
 protocol TransportDelegate: AnyObject {
     /// Returns whether the blob was provably new.
     func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool

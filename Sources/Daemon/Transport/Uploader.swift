@@ -2,8 +2,6 @@ import Basics
 import Net
 import Wire
 
-import struct Wire.Mailbox
-
 /// Posts to one mailbox, in order, with whatever has gathered in one batch. It may drop blobs: the ends resend.
 final class Uploader {
     /// More than a pair ever has on its way. Past it the oldest go.

@@ -1,0 +1,123 @@
+import Basics
+import Glibc
+import Net
+
+/// A blob and its links in a single allocation, which is filled from the socket and not moved until it is sent.
+///
+/// Memory is managed by hand, because an object and an array for each blob would triple the overhead. A blob has one
+/// owner at a time, a `BlobList` or a `QueueTable`, and only that owner frees it.
+struct Blob: Equatable {
+    struct Header {
+        /// In its list or queue.
+        var next: Blob?
+        /// In its table's order of expiry.
+        var older: Blob?
+        var newer: Blob?
+        var queue: UnsafeMutablePointer<QueueTable.Queue>?
+        /// The length in the low bits and the expiry in milliseconds above, which lasts a thousand years of uptime.
+        fileprivate var lengthAndExpiry: UInt64
+    }
+
+    private static let lengthBits: UInt64 = 19
+    private static let headerSize = MemoryLayout<Header>.stride
+
+    private let header: UnsafeMutablePointer<Header>
+
+    /// Nil when the relay is full. The bytes must all be written before they are read.
+    init?(count: Int, budget: MemoryBudget) {
+        precondition((1...Batch.blobLimit).contains(count))
+        guard budget.reserve(Self.cost(count), for: .storage) else { return nil }
+        guard let memory = malloc(Self.headerSize + count) else {
+            budget.release(Self.cost(count))
+            return nil
+        }
+        header = memory.initializeMemory(as: Header.self, to: Header(lengthAndExpiry: UInt64(count)))
+    }
+
+    func free(to budget: MemoryBudget) {
+        budget.release(Self.cost(count))
+        Glibc.free(header)
+    }
+
+    var links: Header {
+        get { header.pointee }
+        nonmutating _modify { yield &header.pointee }
+    }
+
+    var count: Int { Int(header.pointee.lengthAndExpiry & (1 << Self.lengthBits - 1)) }
+
+    var expiry: Instant {
+        get { Instant(milliseconds: Int64(header.pointee.lengthAndExpiry >> Self.lengthBits)) }
+        nonmutating set {
+            header.pointee.lengthAndExpiry = UInt64(newValue.milliseconds) << Self.lengthBits | UInt64(count)
+        }
+    }
+
+    func write(_ piece: ArraySlice<UInt8>, at offset: Int) {
+        precondition(offset >= 0 && offset + piece.count <= count)
+        piece.withUnsafeBytes {
+            UnsafeMutableRawBufferPointer(start: contents + offset, count: $0.count).copyMemory(from: $0)
+        }
+    }
+
+    func append(_ range: Range<Int>, to output: inout Bytes) {
+        precondition(range.lowerBound >= 0 && range.upperBound <= count)
+        output += UnsafeRawBufferPointer(start: contents + range.lowerBound, count: range.count)
+    }
+
+    private var contents: UnsafeMutableRawPointer { UnsafeMutableRawPointer(header) + Self.headerSize }
+
+    private static func cost(_ count: Int) -> Int { MemoryBudget.cost(ofAllocating: headerSize + count) }
+}
+
+/// Blobs on their way into the store or out of it. Whatever is left in it is freed with it.
+final class BlobList {
+    private(set) var count = 0
+    /// Without length prefixes.
+    private(set) var byteCount = 0
+    private(set) var last: Blob?
+    private var first: Blob?
+    /// How much of the first blob `drain` has written.
+    private var drained = 0
+    private let budget: MemoryBudget
+
+    init(budget: MemoryBudget) { self.budget = budget }
+
+    deinit { removeAll() }
+
+    var isEmpty: Bool { first == nil }
+    var batchSize: Int { byteCount + count * Batch.prefixSize }
+
+    func append(_ blob: Blob) {
+        blob.links.next = nil
+        if let last { last.links.next = blob } else { first = blob }
+        last = blob
+        count += 1
+        byteCount += blob.count
+    }
+
+    /// The caller becomes the blob's owner.
+    func popFirst() -> Blob? {
+        guard let blob = first else { return nil }
+        first = blob.links.next
+        if first == nil { last = nil }
+        count -= 1
+        byteCount -= blob.count
+        return blob
+    }
+
+    func removeAll() {
+        while let blob = popFirst() { blob.free(to: budget) }
+    }
+
+    /// Continues writing the list as a batch, until `output` holds `size` bytes, and frees each blob that is done.
+    func drain(into output: inout Bytes, upTo size: Int) {
+        while let blob = first, output.count + Batch.prefixSize < size {
+            if drained == 0 { output.append(bigEndian: UInt32(blob.count)) }
+            let end = min(blob.count, drained + size - output.count)
+            blob.append(drained..<end, to: &output)
+            drained = end < blob.count ? end : 0
+            if drained == 0 { popFirst()?.free(to: budget) }
+        }
+    }
+}

@@ -1,0 +1,223 @@
+import Basics
+import Net
+
+/// Moves bytes between one socket and its session, and holds the client to its limits of time and memory.
+final class Connection {
+    /// What a connection is charged besides its buffers. OpenSSL's share cannot be counted as it is allocated, so
+    /// these are upper estimates.
+    enum Cost {
+        static let plain = 1 << 10
+        static let tls = 20 << 10
+        static let handshake = 96 << 10
+        /// Held while a record is partly read, and again while one is partly written.
+        static let record = 17 << 10
+    }
+
+    /// Reads and writes before other connections get a turn.
+    private static let stepsPerTurn = 64
+
+    private unowned let worker: Worker
+    private let channel: Channel
+    private let session: Session
+    private let isTLS: Bool
+    private var charge: Int
+    /// Input that came while the session could take none.
+    private var held: ArraySlice<UInt8> = []
+    private var heldSize = 0
+    private var isWriteBlocked = false
+    /// Only discarding input, so that closing does not reset the connection before the client has read its answer.
+    private var isLingering = false
+    private var isClosed = false
+
+    private var deadline: Instant
+    /// The client owes nothing: it is between requests, or its fetch waits.
+    private var isResting = false
+    private var timer: Timer?
+
+    /// Takes over `charge`, which was reserved before the socket was accepted.
+    init(channel: Channel, session: Session, charge: Int, worker: Worker) {
+        self.channel = channel
+        self.session = session
+        self.charge = charge
+        self.worker = worker
+        isTLS = channel.isHandshaking
+        deadline = worker.loop.now + worker.clientTimeout
+    }
+
+    func wake() {
+        session.wake()
+        advance(isReadable: false)
+    }
+
+    /// Lets an answer that has begun be finished.
+    func end() {
+        if channel.isHandshaking || isLingering { return close() }
+        session.end()
+        advance(isReadable: false)
+    }
+
+    func close() {
+        guard !exchange(&isClosed, with: true) else { return }
+        session.end()
+        timer?.cancel()
+        worker.budget.release(charge)
+        worker.remove(channel.socket)
+    }
+
+    func advance(isReadable: Bool) {
+        guard !isClosed else { return }
+        let now = worker.beginTurn()
+        defer { worker.endTurn() }
+        guard let interest = isLingering ? discardInput() : work(isReadable: isReadable, now: now), settleCharge()
+        else {
+            return close()
+        }
+        worker.loop.modify(channel.socket, to: interest)
+        awaitDeadline(now: now)
+    }
+
+    // MARK: Moving bytes
+
+    /// Returns what to wait for, or nil if the connection is over.
+    private func work(isReadable: Bool, now: Instant) -> Interest? {
+        do {
+            if let interest = try channel.handshake() { return interest }
+        } catch {
+            return nil
+        }
+        var mayRead = isReadable
+        var isStarved = false
+        for _ in 0..<Self.stepsPerTurn {
+            switch writeOutput(now: now) {
+            case .moved: continue
+            case .blocked(let interest): return interest
+            case .ended, .broken: return nil
+            case nil: break
+            }
+            if session.isClosing { return linger(now: now) }
+            let poll = session.poll
+            let isDue = poll.map { $0.isWoken || now >= $0.end } ?? false
+
+            if let poll, isDue, !poll.isLong {
+                collect(now: now)
+            } else if poll == nil, !held.isEmpty {
+                session.receive(&held, now: now)
+                if held.isEmpty { (held, heldSize) = ([], 0) }
+            } else if held.isEmpty, !isStarved, mayRead || channel.hasBufferedInput {
+                switch channel.read(into: &worker.readBuffer) {
+                case .moved(let count):
+                    // After a short read the socket is most likely empty, and epoll will say if it is not.
+                    mayRead = count == worker.readBuffer.count
+                    receive(worker.readBuffer[..<count], now: now)
+                case .blocked(.read): isStarved = true
+                case .blocked(let interest): return interest
+                case .ended: session.end()
+                case .broken: return nil
+                }
+            } else if poll != nil, isDue || (mayRead && !held.isEmpty), channel.hasHungUp {
+                session.end()
+            } else if isDue {
+                collect(now: now)
+            } else {
+                rest(now: now)
+                return held.isEmpty ? .read : .hangUp
+            }
+        }
+        worker.loop.soon { self.advance(isReadable: false) }
+        return .read
+    }
+
+    /// Nil when there is nothing to write.
+    private func writeOutput(now: Instant) -> Channel.Transfer? {
+        let result = write(session.nextOutput())
+        isWriteBlocked = result == .blocked(.write)
+        if case .moved(let count) = result {
+            session.didWrite(count)
+            credit(count, now: now)
+        } else if isWriteBlocked {
+            credit(0, now: now)
+        }
+        return result
+    }
+
+    private func write(_ bytes: ArraySlice<UInt8>) -> Channel.Transfer? { bytes.isEmpty ? nil : channel.write(bytes) }
+
+    private func receive(_ bytes: ArraySlice<UInt8>, now: Instant) {
+        credit(bytes.count, now: now)
+        var input = bytes
+        session.receive(&input, now: now)
+        guard !input.isEmpty, !session.isClosing else { return }
+        let copy = input.withUnsafeBytes { Bytes($0) }  // A slice would keep, and so copy, the worker's whole buffer.
+        (held, heldSize) = (copy[...], copy.capacity)
+    }
+
+    private func collect(now: Instant) {
+        session.collect(now: now)
+        credit(0, now: now)
+    }
+
+    private func linger(now: Instant) -> Interest? {
+        channel.finish()
+        (isLingering, held, heldSize) = (true, [], 0)
+        deadline = now + worker.clientTimeout
+        return worker.isStopping ? nil : discardInput()
+    }
+
+    private func discardInput() -> Interest? {
+        switch channel.read(into: &worker.readBuffer) {
+        case .moved, .blocked: .read
+        case .ended, .broken: nil
+        }
+    }
+
+    // MARK: Memory
+
+    /// False if the relay cannot afford what this connection now holds.
+    private func settleCharge() -> Bool {
+        var cost = Cost.plain + heldSize + session.bufferSize
+        if channel.isHandshaking {
+            cost = Cost.handshake
+        } else if isTLS, !isLingering {
+            cost += Cost.tls + (channel.hasBufferedInput ? Cost.record : 0) + (isWriteBlocked ? Cost.record : 0)
+        }
+        if cost < charge {
+            worker.budget.release(charge - cost)
+        } else if cost > charge, !worker.budget.reserve(cost - charge, for: .service) {
+            guard session.isSendingBlobs else { return false }
+            worker.budget.overdraw(cost - charge)
+        }
+        charge = cost
+        return true
+    }
+
+    // MARK: Time
+
+    /// Each byte buys a millisecond, up to the timeout. So silence and a trickle under 1 kB/s both run out of time.
+    private func credit(_ count: Int, now: Instant) {
+        let latest = now + worker.clientTimeout
+        deadline = isResting ? latest : min(latest, Instant(milliseconds: deadline.milliseconds + Int64(count)))
+        isResting = false
+    }
+
+    private func rest(now: Instant) {
+        if let poll = session.poll {
+            (isResting, deadline) = (true, poll.end)
+        } else if session.isBetweenRequests, !isResting {
+            (isResting, deadline) = (true, now + worker.idleTimeout)
+        }
+    }
+
+    /// A timer that is due too early is left to fire and be renewed, so a busy connection seldom touches it.
+    private func awaitDeadline(now: Instant) {
+        if let timer, timer.deadline <= deadline + .milliseconds(2) { return }
+        timer?.cancel()
+        timer = worker.loop.after(deadline - now) { [self] in
+            timer = nil
+            let now = worker.loop.now
+            guard now >= deadline else { return awaitDeadline(now: now) }
+            guard isResting, !isLingering else { return close() }
+            if session.poll == nil { session.end() }
+            advance(isReadable: false)
+        }
+    }
+}

@@ -1,0 +1,67 @@
+import Basics
+import CSystem
+import Glibc
+import Net
+
+/// Everything that SIGHUP reloads. It is replaced whole or not at all.
+struct Credentials: Sendable {
+    private(set) var tls: TLSContext?
+    /// Only for a self-made key.
+    private(set) var pin: Bytes?
+    private(set) var tokens: Tokens?
+
+    /// A reload may not create a key, because a new pin would lock every client out.
+    init(_ settings: Settings, mayCreateKey: Bool) throws(Failure) {
+        if let path = settings.tokenFile {
+            tokens = try Tokens(file: Files.read(path, limit: Limits.fileSize), path: path)
+        }
+        switch settings.security {
+        case .plain:
+            break
+        case .given(let certificate, let key):
+            let (chain, key) = (try Certificate.chain(at: certificate), try PrivateKey(path: key))
+            tls = try Self.context(chain: chain, key: key, path: certificate)
+        case .selfMade(let directory):
+            let (certificate, key) = try Self.selfMade(in: directory, mayCreateKey: mayCreateKey)
+            tls = try Self.context(chain: [certificate], key: key, path: directory)
+            pin = TLSContext.pin(of: certificate.pointer)
+        }
+    }
+
+    private static func selfMade(in directory: String, mayCreateKey: Bool) throws(Failure) -> (Certificate, PrivateKey)
+    {
+        try Files.makeDirectory(directory)
+        // Relays that start together on one directory must end up with one key.
+        let lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        guard lock >= 0 else { throw .system("open \(directory)") }
+        defer { close(lock) }
+        flock(lock, LOCK_EX)
+
+        let (keyPath, certificatePath) = (directory + "/key.pem", directory + "/cert.pem")
+        if mayCreateKey, !Files.exists(keyPath) { try Files.write(PrivateKey.generatePEM(), to: keyPath) }
+        let key = try PrivateKey(path: keyPath)
+        // Clients pin the key alone, so a lost or damaged certificate can simply be made again.
+        if let kept = try? Certificate.chain(at: certificatePath).first, kept.belongs(to: key) { return (kept, key) }
+        let certificate = try Certificate(selfSignedBy: key)
+        try Files.write(certificate.pem(), to: certificatePath)
+        return (certificate, key)
+    }
+
+    private static func context(chain: [Certificate], key: PrivateKey, path: String) throws(Failure) -> TLSContext {
+        guard let leaf = chain.first, leaf.belongs(to: key) else {
+            throw .usage(
+                "the key does not belong to the first certificate in \(path)",
+                remedy: "give the matching key, and put the relay's own certificate first")
+        }
+        let context = try TLSContext(.server)
+        guard SSL_CTX_use_certificate(context.pointer, leaf.pointer) == 1,
+            SSL_CTX_use_PrivateKey(context.pointer, key.pointer) == 1,
+            chain.dropFirst().allSatisfy({ dyad_tls_add_chain_certificate(context.pointer, $0.pointer) })
+        else {
+            throw .usage(
+                "cannot use the certificate in \(path): \(TLSContext.takeError())",
+                remedy: "use one with an ECDSA, Ed25519 or 2048-bit RSA key")
+        }
+        return context
+    }
+}

@@ -1,0 +1,18 @@
+import Basics
+
+/// The bounds that no flag changes. Those on blobs, batches and heads are `Batch`'s and `HTTPHead`'s.
+enum Limits {
+    /// What one queue may hold, so that one absent reader cannot take the whole relay.
+    static let queueBytes = 16 << 20
+    static let queueBlobs = 4096
+    /// In seconds. Under the minute after which proxies commonly cut a silent connection.
+    static let longestWait = 55
+    /// An idle connection is kept this many times `--client-timeout`.
+    static let idleFactor = 6
+    /// How long answers already begun may take after SIGTERM.
+    static let shutdownGrace = Duration.seconds(2)
+    /// For each certificate, key or token file.
+    static let fileSize = 1 << 20
+    /// Every request is compared with every token.
+    static let tokens = 4096
+}

@@ -1,0 +1,41 @@
+import Synchronization
+
+/// Totals for Prometheus. Nothing here tells one queue or client from another.
+final class Metrics: Sendable {
+    final class Count: Sendable {
+        private let total = Atomic(0)
+        var value: Int { total.load(ordering: .relaxed) }
+        func add(_ amount: Int) { total.add(amount, ordering: .relaxed) }
+    }
+
+    let connections = Count()
+    let blobsStored = Count()
+    let blobsFetched = Count()
+    private let answers = Status.allCases.map { (status: $0, count: Count()) }
+
+    func count(_ status: Status) { answers.first { $0.status == status }?.count.add(1) }
+
+    /// In the Prometheus text format.
+    func report(on store: Store) -> String {
+        let totals = store.totals
+        let rows = [
+            ("connections", "Open connections.", connections.value),
+            ("waiting_fetches", "Fetches that wait for a blob.", totals.waiters),
+            ("queues", "Queues that hold a blob.", totals.queues),
+            ("blobs", "Blobs held.", totals.blobs),
+            ("blob_bytes", "Size of the blobs held.", totals.bytes),
+            ("memory_used_bytes", "Memory charged against the limit.", store.budget.used),
+            ("memory_limit_bytes", "The value of --max-memory.", store.budget.limit),
+            ("blobs_stored_total", "Blobs accepted.", blobsStored.value),
+            ("blobs_fetched_total", "Blobs handed out.", blobsFetched.value),
+            ("blobs_expired_total", "Blobs that nobody fetched in time.", totals.expired),
+        ]
+        func heading(_ name: String, _ help: String) -> String {
+            "# HELP dyad_relay_\(name) \(help)\n# TYPE dyad_relay_\(name) "
+                + (name.hasSuffix("_total") ? "counter\n" : "gauge\n")
+        }
+        return rows.map { heading($0, $1) + "dyad_relay_\($0) \($2)\n" }.joined()
+            + heading("responses_total", "Answers on the relay's port, by status.")
+            + answers.map { "dyad_relay_responses_total{status=\"\($0.rawValue)\"} \($1.value)\n" }.joined()
+    }
+}

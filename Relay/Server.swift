@@ -1,0 +1,108 @@
+import Basics
+import Glibc
+import Net
+
+/// The main thread: it listens, deals connections out to the workers, and answers signals. It is also worker 0.
+final class Server {
+    private let settings: Settings
+    private let loop: EventLoop
+    private let shared: Worker.Shared
+    private var listeners: [Listener] = []
+    private var nextWorker = 0
+    private var runningWorkers: Int
+    private var isStopping = false
+    private var failure: Failure?
+
+    init(_ settings: Settings) throws(Failure) {
+        self.settings = settings
+        loop = try EventLoop()
+        runningWorkers = settings.threads
+        let budget = MemoryBudget(limit: settings.maxMemory)
+        shared = Worker.Shared(
+            store: Store(budget: budget, lifetime: settings.lifetime, queueRate: settings.queueRate),
+            clientTimeout: settings.clientTimeout,
+            mailboxes: try (0..<settings.threads).map { _ throws(Failure) in try ThreadQueue() },
+            exits: try ThreadQueue())
+    }
+
+    /// Returns after SIGTERM or SIGINT.
+    func run() throws(Failure) {
+        try loop.onSignal(SIGHUP) { self.reload() }
+        for signal in [SIGTERM, SIGINT] { try loop.onSignal(signal) { self.stop() } }
+        let credentials = try Credentials(settings, mayCreateKey: true)
+        let relay = try listen(at: settings.listen, flag: "--listen", for: .relay)
+        var metrics: Listener?
+        if let place = settings.metricsListen {
+            metrics = try listen(at: place, flag: "--metrics-listen", for: .metrics)
+        }
+        try startWorkers(credentials)
+        sweep()
+
+        let address = PublicAddress(settings, boundTo: relay.address, pin: credentials.pin)
+        Descriptor.output.say(address.text)
+        if let warning = address.warning { report("warning: \(warning)") }
+        if let bound = metrics?.address {
+            report("metrics at http://\(Endpoint(host: bound.host, port: bound.port).authority)/metrics")
+        }
+        loop.run()
+        if let failure { throw failure }
+    }
+
+    private func listen(at place: HostAndPort, flag: String, for port: Port) throws(Failure) -> Listener {
+        let listener = try Listener(at: place, flag: flag, loop: loop)
+        let charge = port == .relay && settings.security != .plain ? Connection.Cost.handshake : Connection.Cost.plain
+        // Dealt in turn rather than by SO_REUSEPORT, which would let a second relay share the port unnoticed.
+        try listener.start(budget: shared.store.budget, charge: charge) { [self] socket in
+            shared.mailboxes[nextWorker].post(.adopt(socket: socket, port: port, charge: charge))
+            nextWorker = (nextWorker + 1) % settings.threads
+        }
+        listeners.append(listener)
+        return listener
+    }
+
+    private func startWorkers(_ credentials: Credentials) throws(Failure) {
+        try shared.exits.attach(to: loop) { [self] in
+            failure = failure ?? $0
+            runningWorkers -= 1
+            if runningWorkers == 0 || failure != nil { loop.stop() }
+        }
+        try Worker(index: 0, loop: loop, shared: shared, credentials: credentials)
+        for index in 1..<settings.threads {
+            try Threads.start { [shared] in
+                do throws(Failure) {
+                    let loop = try EventLoop()
+                    try Worker(index: index, loop: loop, shared: shared, credentials: credentials)
+                    loop.run()
+                } catch {
+                    shared.exits.post(error)
+                }
+            }
+        }
+    }
+
+    private func sweep() {
+        shared.store.sweep(now: loop.now)
+        loop.after(.seconds(1)) { self.sweep() }
+    }
+
+    private func reload() {
+        do {
+            let credentials = try Credentials(settings, mayCreateKey: false)
+            for mailbox in shared.mailboxes { mailbox.post(.reload(credentials)) }
+            // Said after worker 0 has had its turn, so that whoever waits for the line finds the change made.
+            loop.soon { self.loop.soon { self.report("reloaded") } }
+        } catch {
+            report("kept the old certificate, key and tokens: \(error)")
+        }
+    }
+
+    /// A second signal does not wait for answers to be finished.
+    private func stop() {
+        guard !exchange(&isStopping, with: true) else { return loop.stop() }
+        for listener in listeners { listener.stop() }
+        for mailbox in shared.mailboxes { mailbox.post(.stop) }
+        loop.after(Limits.shutdownGrace) { self.loop.stop() }
+    }
+
+    private func report(_ line: String) { Descriptor.error.say("dyad-relay: \(line)") }
+}

@@ -1,0 +1,210 @@
+import Basics
+import Net
+
+/// What the sessions on one thread work with.
+final class Service {
+    let store: Store
+    let metrics: Metrics
+    var tokens: Tokens?
+    /// Fetches that have news. The worker empties it.
+    var toWake: [Waiter] = []
+    /// The header lines that every answer has.
+    private(set) var commonFields = Bytes()
+    private var unixTime: Int64?
+
+    init(store: Store, metrics: Metrics, tokens: Tokens?) {
+        self.store = store
+        self.metrics = metrics
+        self.tokens = tokens
+    }
+
+    func setDate(_ time: Int64) {
+        guard exchange(&unixTime, with: time) != time else { return }
+        commonFields = Bytes("Date: \(HTTPDate.text(time))\r\nCache-Control: no-store\r\n".utf8)
+    }
+}
+
+/// One connection's HTTP: bytes in, bytes out. It does no I/O and reads no clock.
+final class Session {
+    struct Poll {
+        let queue: QueueName
+        let end: Instant
+        /// False for a fetch that asked not to wait.
+        let isLong: Bool
+        /// Whether the store may have something to say.
+        var isWoken: Bool
+    }
+
+    private enum Phase {
+        case head
+        case body(Request.Route)
+        case waiting(Poll)
+        case closing
+    }
+
+    private let service: Service
+    private let port: Port
+    private let waiter: Waiter
+    private var phase = Phase.head
+    private var heads = HeadReader()
+    private var body = BodyReader(.length(0))
+    private var upload: Upload?
+    private var keepsAlive = true
+    private var isHead = false
+    private var hasAnswered = false
+    private var output = Bytes()
+    /// The rest of a fetch's answer, which follows `output`.
+    private var outgoing: BlobList?
+    private(set) var isSendingBlobs = false
+
+    init(service: Service, port: Port, waiter: Waiter) {
+        self.service = service
+        self.port = port
+        self.waiter = waiter
+    }
+
+    var poll: Poll? { if case .waiting(let poll) = phase { poll } else { nil } }
+    /// Nothing more will be read; the connection ends once the output is written.
+    var isClosing: Bool { if case .closing = phase { true } else { false } }
+    var isBetweenRequests: Bool { if case .head = phase { hasAnswered && heads.isEmpty } else { false } }
+    /// Blobs are left out, as they carry their own charge.
+    var bufferSize: Int { heads.capacity + output.capacity }
+
+    // MARK: Input
+
+    /// Stops early when a fetch waits or a record's worth of output is ready, and leaves the rest in `input`.
+    func receive(_ input: inout ArraySlice<UInt8>, now: Instant) {
+        do throws(HTTPError) {
+            while true {
+                switch phase {
+                case .head:
+                    guard !input.isEmpty, outgoing == nil, output.count < Channel.recordSize else { return }
+                    isHead = false
+                    guard let head = try heads.read(from: &input) else { return }
+                    begin(try Request(head, port: port, tokens: service.tokens))
+                case .body(let route):
+                    while let piece = try body.read(from: &input) {
+                        guard body.count <= Batch.sizeLimit else { return refuseAndClose(.bodyTooLarge) }
+                        upload?.receive(piece)
+                    }
+                    guard body.isDone else { return }
+                    perform(route, now: now)
+                case .waiting, .closing:
+                    return
+                }
+            }
+        } catch {
+            refuseAndClose(Refusal(error))
+        }
+    }
+
+    private func begin(_ request: Request) {
+        (keepsAlive, isHead) = (request.keepsAlive, request.isHead)
+        body = BodyReader(request.framing)
+        switch request.route {
+        case .failure(let refusal):
+            // Answering at once spares the client its upload, but then the next request's start is unknown.
+            if body.isDone { refuse(refusal) } else { refuseAndClose(refusal) }
+        case .success(let route):
+            if case .send = route { upload = Upload(budget: service.store.budget) }
+            if request.expectsContinue, !body.isDone { output += "HTTP/1.1 100 Continue\r\n\r\n".utf8 }
+            phase = .body(route)
+        }
+    }
+
+    private func perform(_ route: Request.Route, now: Instant) {
+        do throws(Refusal) {
+            switch route {
+            case .send(let queue):
+                guard let blobs = try upload.take()?.finish() else { throw .badBatch }
+                let count = blobs.count
+                if let waiter = try service.store.send(blobs, to: queue, now: now) { service.toWake.append(waiter) }
+                service.metrics.blobsStored.add(count)
+                answer(.noContent)
+            case .fetch(let queue, let wait):
+                let (displaced, hasBlobs) = try service.store.beginFetch(from: queue, by: waiter, now: now)
+                if let displaced { service.toWake.append(displaced) }
+                phase = .waiting(Poll(queue: queue, end: now + .seconds(wait), isLong: wait > 0, isWoken: hasBlobs))
+            case .health: answer(.ok, text: "ok\n")
+            case .metrics: answer(.ok, text: service.metrics.report(on: service.store))
+            }
+        } catch {
+            refuse(error)
+        }
+    }
+
+    // MARK: Waiting
+
+    func wake() {
+        guard var poll else { return }
+        poll.isWoken = true
+        phase = .waiting(poll)
+    }
+
+    /// Answers the waiting fetch, if there is an answer yet. Blobs leave the store here, so the caller first makes
+    /// sure that the client is still there.
+    func collect(now: Instant) {
+        guard var poll else { return }
+        switch service.store.collect(from: poll.queue, by: waiter, mayWait: now < poll.end, now: now) {
+        case .blobs(let blobs):
+            service.metrics.blobsFetched.add(blobs.count)
+            output.reserveCapacity(min(Channel.recordSize, 256 + blobs.batchSize))
+            answer(.ok, fields: "Content-Type: application/octet-stream\r\nContent-Length: \(blobs.batchSize)\r\n")
+            (outgoing, isSendingBlobs) = (blobs, true)
+        case .nothing:
+            answer(.noContent)
+        case .keepWaiting:
+            poll.isWoken = false
+            phase = .waiting(poll)
+        }
+    }
+
+    /// Takes no more requests. A waiting fetch is answered empty, and a half-received send is dropped.
+    func end() {
+        keepsAlive = false
+        if let poll {
+            service.store.abandon(poll.queue, by: waiter)
+            answer(.noContent)
+        }
+        (phase, upload, heads) = (.closing, nil, HeadReader())
+    }
+
+    // MARK: Output
+
+    /// What to write next; empty when there is nothing. It starts with the same bytes until `didWrite` is called.
+    func nextOutput() -> ArraySlice<UInt8> {
+        outgoing?.drain(into: &output, upTo: Channel.recordSize)
+        if outgoing?.isEmpty == true { outgoing = nil }
+        return output[...]
+    }
+
+    func didWrite(_ count: Int) {
+        guard count == output.count, outgoing == nil else { return output.removeFirst(count) }
+        (output, isSendingBlobs) = ([], false)  // An idle connection holds no buffer.
+    }
+
+    private func refuseAndClose(_ refusal: Refusal) {
+        (keepsAlive, upload, heads) = (false, nil, HeadReader())
+        refuse(refusal)
+    }
+
+    private func refuse(_ refusal: Refusal) { answer(refusal.status, fields: refusal.field, text: refusal.text + "\n") }
+
+    private func answer(_ status: Status, fields: String = "", text: String) {
+        answer(
+            status, fields: fields + "Content-Type: text/plain; charset=utf-8\r\nContent-Length: \(text.utf8.count)\r\n"
+        )
+        if !isHead { output += text.utf8 }
+    }
+
+    private func answer(_ status: Status, fields: String = "") {
+        if port == .relay { service.metrics.count(status) }
+        output.reserveCapacity(128)
+        output += status.line.utf8
+        output += service.commonFields
+        output += fields.utf8
+        output += (keepsAlive ? "\r\n" : "Connection: close\r\n\r\n").utf8
+        phase = keepsAlive ? .head : .closing
+        hasAnswered = true
+    }
+}

@@ -1,0 +1,20 @@
+import Basics
+import Glibc
+import Net
+
+do throws(Failure) {
+    try System.harden()
+    let arguments = try Arguments(System.words, options: Settings.options, command: "dyad-relay")
+    if arguments.has("help") {
+        Descriptor.output.say(Settings.help)
+    } else if arguments.has("version") {
+        Descriptor.output.say("dyad-relay \(dyadVersion)")
+    } else {
+        TLSContext.initializeLibrary()
+        System.raiseDescriptorLimit()
+        try Server(Settings(arguments)).run()
+    }
+} catch {
+    Descriptor.error.say("dyad-relay: \(error)")
+    exit(error.status.rawValue)
+}
