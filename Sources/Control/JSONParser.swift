@@ -62,9 +62,10 @@ private struct JSONParser {
         case let number:
             let digits = run.dropFirst(run.first == 0x2d ? 1 : 0)
             let whole = digits.prefix { (48...57).contains($0) }
-            guard whole.count == 1 || whole.first ?? 48 != 48, run.last != 0x2e,
+            guard whole.count == 1 || whole.first ?? 48 != 48,
+                !run.indices.contains(where: { run[$0] == 0x2e && !(48...57).contains(run[($0 + 1)...].first ?? 0) }),
                 run.allSatisfy("0123456789+-.eE".utf8.contains),
-                let real = Double(number)
+                let real = Double(number), real.isFinite
             else { throw Malformed() }
             return Int64(number).map(JSON.integer) ?? .real(real)
         }

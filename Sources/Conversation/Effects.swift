@@ -51,7 +51,10 @@ package enum PairingFailure: Sendable {
 }
 
 package enum MessageState: Equatable, Sendable {
-    package enum Reason: String, Sendable { case cancelled, expired, removed = "contact-removed" }
+    package enum Reason: String, Sendable {
+        case cancelled, expired
+        case removed = "contact-removed"
+    }
 
     case queued, delivered, read
     case failed(Reason)

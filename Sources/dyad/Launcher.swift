@@ -105,7 +105,7 @@ struct Launcher {
         guard let resolved = realpath("/proc/self/exe", nil) else { throw .system("find this program") }
         let path = String(cString: resolved)
         let vector = [resolved] + words.map { strdup($0) }
-        defer { vector.forEach { free($0) } }
+        defer { for word in vector { free(word) } }
         return body(path, vector + [nil])
     }
 }

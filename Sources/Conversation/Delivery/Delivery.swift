@@ -40,6 +40,9 @@ struct Delivery {
     /// The last packet that wanted an answer.
     private var awaited: UInt64 = 0
     private var asking = Packet.Answer.none
+    /// A probe repeats the question of `awaited` rather than asking a new one. Otherwise, on a path slower than our
+    /// patience, each answer would leave a later probe to wait for, without end.
+    private var isProbeDue = false
     private var owing = Packet.Answer.none
     private var retry: Retry?
     private var timed: (packet: UInt64, at: Instant)?
@@ -86,7 +89,7 @@ struct Delivery {
         guard let due = retry?.due, now >= due else { return false }
         let pause = patience...Limits.smallFramePause
         _ = retry?.fire(at: now, pause: pause, entropy: entropy)
-        ask(.onEveryRelay)
+        isProbeDue = true
         return true
     }
 
@@ -112,7 +115,7 @@ struct Delivery {
             measure(at: now, wasProbing: wasProbing)
             retry = acknowledged < awaited ? Retry(now: now, after: patience) : nil
         } else if wasProbing {
-            ask(.onEveryRelay)  // The peer is back, so there is no need to sit out the pause.
+            isProbeDue = true  // The peer is back, so there is no need to sit out the pause.
         }
         return news
     }
@@ -122,11 +125,13 @@ struct Delivery {
         guard let peerStream else { return nil }
         // Answers alone can fill the session, and nothing would then ask the peer to acknowledge them.
         if unacknowledged >= Limits.unacknowledged, retry == nil { ask(.onEveryRelay) }
-        let isProbing = asking == .onEveryRelay || owing == .onEveryRelay
+        let isProbing = isProbeDue || asking == .onEveryRelay || owing == .onEveryRelay
         var space = isProbing || unacknowledged >= Limits.unacknowledged ? 0 : Self.packetSpace
         var packet = Packet(from: stream, to: peerStream, number: nextPacket, seen: seen, answer: asking)
         let pieces = Packet.Lane.allCases.map { self[outbox: $0].take(for: nextPacket, space: &space) }
         if pieces.contains(where: { !$0.isEmpty }) { packet.answer = .wanted }
+        let isNewQuestion = packet.answer != .none
+        if isProbeDue { packet.answer = .onEveryRelay }
         guard packet.answer != .none || owing != .none else { return nil }
         // Receipts for reading ride on the next probe rather than use up a stalled session.
         guard isProbing || owing != .none || unacknowledged < Limits.unacknowledged else { return nil }
@@ -135,12 +140,12 @@ struct Delivery {
             packet.sections[lane] = .init(
                 floor: self[outbox: lane].floor, receipt: self[inbox: lane].receipt, pieces: pieces)
         }
-        if packet.answer != .none {
+        if isNewQuestion {
             awaited = nextPacket
             timed = timed ?? (nextPacket, now)
             retry = retry ?? Retry(now: now, after: patience)
         }
-        (nextPacket, asking, owing) = (nextPacket + 1, .none, .none)
+        (nextPacket, asking, owing, isProbeDue) = (nextPacket + 1, .none, .none, false)
         return (packet, isProbing ? .everyRelay : packet.answer == .none ? .back : .preferred)
     }
 

@@ -34,8 +34,8 @@ struct Inbox {
         var receipt = Packet.Receipt()
         receipt.deliveredBelow = expected
         receipt.room = read.ranges.count > Self.runLimits.held ? 0 : UInt64(max(0, Limits.unread - occupied))
-        receipt.read = Array(read.ranges.prefix(Packet.Receipt.rangeLimit))
-        receipt.held = Array(held.ranges.prefix(Packet.Receipt.rangeLimit))
+        receipt.read = read.lowest
+        receipt.held = held.lowest
         return receipt
     }
 
@@ -118,5 +118,12 @@ struct Inbox {
 
     private mutating func dropPartial() {
         if let parcel = partial.take()?.parcel { release(parcel) }
+    }
+}
+
+extension RangeSet<UInt64> {
+    /// As many ranges as a receipt holds. The others are reported once these have merged.
+    fileprivate var lowest: [Range<UInt64>] {
+        (0..<Swift.min(ranges.count, Packet.Receipt.rangeLimit)).map { ranges[$0] }
     }
 }

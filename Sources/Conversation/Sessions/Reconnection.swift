@@ -160,7 +160,7 @@ struct Answering: Reconnection {
     var deadline: Instant? { retry?.due }
 
     mutating func wantSession(urgent: Bool, in context: Context) {
-        if urgent { finished = [] }
+        if urgent { (finished, retry) = ([], nil) }
         guard retry == nil else { return }
         request = ResetRequest(stream: request.stream, serial: request.serial + 1)
         // The joiner replaces an old session unasked, so it gets time to do that first.
