@@ -1,7 +1,10 @@
 SWIFT ?= swift
 # Static, so that the programs run without a toolchain; -z now completes RELRO.
-RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now $(SWIFT_FLAGS)
+RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now -Xswiftc -cross-module-optimization $(SWIFT_FLAGS)
 SWIFT_SOURCES = Package.swift Sources Relay Tests
+
+# Other people's test vectors are not kept here. Tests that need them skip where they are absent.
+export DYAD_PUBLIC_VECTORS ?= $(wildcard $(CURDIR)/../shared/vectors)
 
 .PHONY: build demo test lint format clean
 .NOTPARALLEL:
@@ -14,19 +17,29 @@ build:
 demo: build
 	@scripts/demo.sh .build/release
 
-test: build
+test: build .venv/ready
 	@scripts/packages.sh test
 	$(SWIFT) build --build-tests $(SWIFT_FLAGS)
 	@scripts/openssl.sh .build/debug
 	DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test --skip-build --disable-xctest
+	.venv/bin/pytest -q -n 4
 
-lint:
+lint: .venv/ready
 	@scripts/packages.sh lint
 	$(SWIFT) format lint --strict --parallel -r $(SWIFT_SOURCES)
 	shellcheck .ci/run scripts/*.sh
+	.venv/bin/ruff check -q .
+	.venv/bin/ruff format -q --diff .
 
-format:
+format: .venv/ready
+	.venv/bin/ruff format -q .
 	$(SWIFT) format --in-place --parallel -r $(SWIFT_SOURCES)
 
 clean:
 	rm -rf .build
+
+.venv/ready: scripts/requirements.txt
+	@scripts/packages.sh python
+	python3 -m venv .venv
+	.venv/bin/pip install -q --disable-pip-version-check -r $<
+	@touch $@

@@ -30,21 +30,20 @@ let package = Package(
             dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Control", "Daemon"]),
         .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net"], path: "Relay"),
 
-        .target(name: "Harness", dependencies: ["Basics"], path: "Tests/Harness"),
         .target(
             name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation"],
             path: "Tests/Simulation"),
-        .testTarget(name: "BasicsTests", dependencies: ["Basics", "Harness", "Simulation"]),
+        .executableTarget(name: "dyad-simulator", dependencies: ["Basics", "Simulation"], path: "Tests/Simulator"),
+        .testTarget(name: "BasicsTests", dependencies: ["Basics", "Simulation"]),
         .testTarget(name: "PrimitivesTests", dependencies: ["Primitives", "Simulation"]),
-        .testTarget(name: "NoiseTests", dependencies: ["Noise", "Harness", "Simulation"]),
+        .testTarget(name: "NoiseTests", dependencies: ["Noise", "Simulation"]),
         .testTarget(name: "RatchetTests", dependencies: ["Ratchet", "Simulation"]),
         .testTarget(name: "WireTests", dependencies: ["Wire", "Simulation"]),
         .testTarget(name: "ConversationTests", dependencies: ["Conversation", "Simulation"]),
-        .testTarget(name: "VaultTests", dependencies: ["Vault", "Harness", "Simulation"]),
-        .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Harness", "Simulation"]),
+        .testTarget(name: "VaultTests", dependencies: ["Vault", "Simulation"]),
+        .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Simulation"]),
         .testTarget(name: "ControlTests", dependencies: ["Control", "Simulation"]),
-        .testTarget(name: "EndToEndTests", dependencies: ["dyad", "dyad-relay", "Harness", "Simulation"]),
-        .testTarget(name: "NetTests", dependencies: ["Net", "Harness"]),
-        .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Harness"]),
+        .testTarget(name: "NetTests", dependencies: ["Net", "Simulation"]),
+        .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Simulation"]),
     ]
 )

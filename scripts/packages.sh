@@ -5,8 +5,9 @@ set -euo pipefail
 case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
 test) wanted=(openssl curl tmux) ;;
+python) wanted=(python3 python3-venv) ;;
 lint) wanted=(shellcheck) ;;
-*) echo "usage: $0 build|test|lint" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|python|lint" >&2 && exit 2 ;;
 esac
 
 if [[ $1 == build ]] && ! command -v "${SWIFT:-swift}" >/dev/null; then
