@@ -1,4 +1,5 @@
 import Basics
+import CSystem
 import Net
 
 /// Moves bytes between one socket and its session, and holds the client to its limits of time and memory.
@@ -7,7 +8,8 @@ final class Connection {
     /// these are upper estimates.
     enum Cost {
         static let plain = 1 << 10
-        static let tls = 20 << 10
+        /// An idle connection measures 15 KiB with OpenSSL 3.0, and 28 KiB with 3.5 and ML-KEM.
+        static let tls = OPENSSL_version_major() == 3 && OPENSSL_version_minor() == 0 ? 16 << 10 : 30 << 10
         static let handshake = 96 << 10
         /// Held while a record is partly read, and again while one is partly written.
         static let record = 17 << 10
