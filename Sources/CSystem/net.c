@@ -1,14 +1,22 @@
 #define _GNU_SOURCE
 #include "dyad_net.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 int dyad_accept(int listener) { return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC); }
 
 bool dyad_has_hung_up(int socket) {
     struct pollfd watched = {.fd = socket, .events = POLLRDHUP};
     return poll(&watched, 1, 0) > 0;
+}
+
+int dyad_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
+
+int dyad_spawn_close_from(posix_spawn_file_actions_t *actions, int first) {
+    return posix_spawn_file_actions_addclosefrom_np(actions, first);
 }
 
 bool dyad_tls_require_version_1_3(SSL_CTX *context) {

@@ -72,4 +72,28 @@ import Testing
             #expect(throws: Malformed.self) { try Batch.blobs(in: bad) }
         }
     }
+
+    @Test(arguments: [
+        "\r\n", "g\r\n", "-1\r\n", " 1\r\n", "1\nx", "1\r\nxy\r\n", "ffffffffffffffff\r\n", "0\r\n\n",
+        String(repeating: "0", count: 17), "1;" + String(repeating: "x", count: ChunkedDecoder.skippedLimit + 1),
+    ])
+    func badChunksAreRefused(text: String) {
+        var (decoder, input) = (ChunkedDecoder(), ArraySlice(text.utf8))
+        #expect(throws: HTTPError.malformed) { while try decoder.read(from: &input) != nil {} }
+    }
+
+    @Test(arguments: ["A: b\r\n folded", "A: b\nC: d", "A: b\rC: d", "A: \0", ": b", "no colon", "Content-Length: +0"])
+    func fieldsThatAProxyMightReadDifferentlyAreRefused(fields: String) {
+        #expect(throws: HTTPError.malformed) { try read(Bytes("HTTP/1.1 200 OK\r\n\(fields)\r\n\r\n".utf8)) }
+    }
+
+    @Test(arguments: [100, Int.max])
+    func aHeadMayBeExactlyItsLimit(pieceSize: Int) throws {
+        func head(size: Int) -> Bytes {
+            let start = "HTTP/1.1 204 x\r\nA: ".utf8
+            return start + Bytes(repeating: 0x61, count: size - start.count - 4) + "\r\n\r\n".utf8
+        }
+        #expect(try read(head(size: 16384)) { pieceSize }?.status == 204)
+        #expect(throws: HTTPError.headTooLarge) { try read(head(size: 16385)) { pieceSize } }
+    }
 }

@@ -1,10 +1,10 @@
 // Sockets, epoll and TLS, with wrappers for what Swift cannot import: macros and calls that need _GNU_SOURCE.
 #pragma once
-#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,6 +16,12 @@ int dyad_accept(int listener);
 
 /// Whether the other end has closed or reset the connection, even if unread bytes come first.
 bool dyad_has_hung_up(int socket);
+
+/// A pipe that is close-on-exec from the start, so that no other thread's child inherits it. Returns 0 or -1.
+int dyad_pipe(int ends[2]);
+
+/// Has a spawned child close every descriptor from `first` up. Returns 0 or an error number.
+int dyad_spawn_close_from(posix_spawn_file_actions_t *actions, int first);
 
 // These return true on success.
 bool dyad_tls_require_version_1_3(SSL_CTX *context);
