@@ -22,7 +22,8 @@ test: build .venv/ready
 	$(SWIFT) build --build-tests $(SWIFT_FLAGS)
 	@scripts/openssl.sh .build/debug
 	DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test --skip-build --disable-xctest
-	.venv/bin/pytest -q -n 4
+	.build/release/dyad-simulator 0 500
+	.venv/bin/pytest -q -n 6
 
 lint: .venv/ready
 	@scripts/packages.sh lint

@@ -24,10 +24,11 @@ package enum System {
         return Int64(time.tv_sec) * 1000 + Int64(time.tv_nsec) / 1_000_000
     }
 
-    /// What both programs do first: no core dumps, and a closed pipe is an error rather than a signal.
+    /// What both programs do first: no core dumps, and a closed pipe or a file limit is an error rather than a signal.
     package static func harden() throws(Failure) {
         guard dyad_forbid_core_dumps() == 0 else { throw .system("turn off core dumps") }
         signal(SIGPIPE, SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN)
     }
 
     /// Lifts the soft limit on descriptors to the hard one, and returns it.

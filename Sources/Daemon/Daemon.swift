@@ -48,10 +48,8 @@ package final class Daemon: TransportDelegate {
         listener.handle = { [unowned self] in handle($0) }
         listener.onClose = { [unowned self] in clientLeft($0) }
         for signal in [SIGTERM, SIGINT, SIGHUP] { try loop.onSignal(signal) { [unowned self] in shutDown() } }
-        try loop.onClockJump { [unowned self] in
-            transport.restart()
-            device.clockJumped()
-        }
+        try loop.onClockJump { [unowned self] in woke() }
+        try loop.onSignal(SIGCONT) { [unowned self] in woke() }
         applySettings()
         if lock.wasMarked {
             let warning =
@@ -97,6 +95,12 @@ package final class Daemon: TransportDelegate {
         advance()
         isGivingUpMessages = knowingly
         check()
+    }
+
+    /// The machine slept, this process was stopped, or the clock was stepped.
+    private func woke() {
+        transport.restart()
+        device.clockJumped()
     }
 
     private static var moment: Moment { Moment(instant: System.now, unixTime: System.unixTime) }

@@ -1,9 +1,13 @@
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
+
+# A run in the background inherits an ignored SIGINT, and would hand that on to the programs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -25,6 +25,8 @@ package final class Node {
     private unowned let world: World
     private var watches: [(mailbox: Mailbox, isSweep: Bool)] = []
     private var hasCrashed = false
+    /// A sweep does not end before what it fetched has arrived.
+    private var lastArrival = Instant(milliseconds: 0)
 
     package struct NotRunning: Error {}
 
@@ -99,14 +101,13 @@ package final class Node {
         guard !isAsleep, let watch = watches.first(where: { $0.mailbox == mailbox }),
             let blobs = world.take(from: mailbox)
         else { return }
-        var last = Duration.zero
         for blob in blobs {
             for delay in world.network(World.Transit(blob: blob, mailbox: mailbox, node: self, isUpload: false)) {
-                last = max(last, delay)
+                lastArrival = max(lastArrival, world.now + delay)
                 later(delay) { $0.receive(blob, from: mailbox) }
             }
         }
-        if watch.isSweep { later(last) { $0.drained(mailbox) } }
+        if watch.isSweep { later(max(.zero, lastArrival - world.now)) { $0.drained(mailbox) } }
     }
 
     /// Lost if it has died or fallen asleep by then.

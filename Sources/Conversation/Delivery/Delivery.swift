@@ -149,10 +149,10 @@ struct Delivery {
         return (packet, isProbing ? .everyRelay : packet.answer == .none ? .back : .preferred)
     }
 
-    /// A few round trips, and a second more for each MiB on its way. The cap keeps failing over within ten seconds.
+    /// Two round trips and a little, and a second more for each MiB on its way. The cap keeps failing over within ten seconds.
     private var patience: Duration {
         let inFlight = lanes.reduce(0) { $0 + $1.outbox.costInFlight }
-        return min(.seconds(3), (roundTrip ?? .milliseconds(250)) * 3 + .milliseconds(200 + inFlight / 1024))
+        return min(.seconds(3), (roundTrip ?? .milliseconds(250)) * 2 + .milliseconds(60 + inFlight / 1024))
     }
 
     private mutating func measure(at now: Instant, wasProbing: Bool) {

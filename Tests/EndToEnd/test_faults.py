@@ -1,0 +1,167 @@
+"""Delivery through a proxy that cuts, stalls and lies."""
+
+import os
+import random
+import signal
+import time
+from collections import Counter
+from email.utils import formatdate
+
+import pytest
+from faulty import FaultyProxy, answer, faithful
+from harness import converse, eventually, numbered
+from wire import batch
+
+
+@pytest.fixture
+def proxy(relay):
+    return FaultyProxy(relay)
+
+
+def test_messages_survive_cut_dropped_doubled_and_chunked_answers(lab, proxy):
+    alice, bob = lab.pair(proxy)
+    dice, faults = random.Random(1), Counter()
+
+    def unreliable(exchange):
+        fault = dice.choice(["none"] * 4 + ["cut", "dropped", "doubled", "chunked"])
+        faults[fault] += 1
+        if fault == "dropped" and not exchange.is_fetch:
+            return exchange.write(answer(204))
+        status, body = exchange.forward()
+        if fault == "cut":
+            exchange.write(answer(status, body)[: -len(body) // 2 - 1])
+            return True
+        if fault == "chunked" and body:
+            return exchange.write(
+                b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+            )
+        exchange.write(answer(status, body * 2 if fault == "doubled" else body))
+
+    proxy.behaviour = unreliable
+    lines = [line.ljust(200) for line in numbered(10_000)]
+    alice.run("send", "bob", "--lines", input="\n".join(lines))
+    assert bob.texts(len(lines)) == lines
+    eventually(lambda: alice.json("outbox") == [])
+    assert len(faults) == 5 and bob.json("recv") == [] and alice.alarms() == bob.alarms() == []
+
+
+NONSENSE = {
+    "429": answer(429, b"slow\n", "Retry-After: 0\r\n"),
+    "503": answer(503, b"full\n", "Retry-After: 1\r\n"),
+    "html-504": answer(504, b"<html>\x1b[2JGateway Time-out</html>"),
+    "redirect": answer(307, fields="Location: /elsewhere\r\n"),
+    "empty-at-once": answer(204),
+    "portal": answer(200, b"<html>Sign in</html>"),
+    "noise-blobs": answer(200, batch(b"x" * 288)),
+    "not-http": b"\x00\xff\x1b[2J\r\n\r\n",
+}
+
+
+@pytest.mark.parametrize("kind", NONSENSE)
+def test_no_answer_makes_the_daemon_spin_and_it_recovers(lab, proxy, kind):
+    alice, bob = lab.pair(proxy)
+    bob.run("stop")
+    alice.run("stop")
+    proxy.behaviour, proxy.requests = lambda exchange: exchange.write(NONSENSE[kind]), []
+    start = time.monotonic()
+    alice.run("send", "bob", "patient")
+    eventually(lambda: time.monotonic() > start + 2 and len(proxy.requests) > 4)
+    # A burst of a dozen, then at most five a second, on each of up to four queues.
+    assert len(proxy.requests) < 4 * (13 + 5 * (time.monotonic() - start))
+    assert alice.peer["stuck"] and "\x1b" not in alice.run("status").stdout + alice.run("events").stdout
+    proxy.behaviour = faithful
+    assert bob.texts(1) == ["patient"]
+
+
+def silence_next_poll(proxy, home):
+    """Returns once that poll is hanging."""
+    hung = []
+
+    def behaviour(exchange):
+        if exchange.wait and not hung:
+            hung.append(time.monotonic())
+            return exchange.hang()
+        faithful(exchange)
+
+    home.run("stop")
+    proxy.behaviour = behaviour
+    home.run("contacts")
+    return eventually(lambda: hung)[0]
+
+
+def test_a_silent_poll_is_replaced_within_its_wait_and_ten_seconds(lab, proxy):
+    alice, bob = lab.pair(proxy)
+    alice.run("stop")
+    bob.run("config", "set", "poll-wait", "1s")
+    since = silence_next_poll(proxy, bob)
+    alice.run("send", "bob", "hello")
+    assert bob.texts(1) == ["hello"] and 1 < time.monotonic() - since < 1 + 10 + 2
+
+
+def test_a_silent_poll_is_replaced_at_once_on_waking(lab, proxy):
+    alice, bob = lab.pair(proxy)
+    alice.run("stop")
+    silence_next_poll(proxy, bob)
+    alice.run("send", "bob", "hello")
+    pid = bob.pid
+    for number in (signal.SIGSTOP, signal.SIGCONT):
+        os.kill(pid, number)
+    # The hung poll alone would take over a minute to time out.
+    assert bob.one("recv", "--count", 1, "--timeout", 30)["text"] == "hello"
+
+
+def test_polls_get_shorter_behind_a_proxy_that_cuts_them(lab, proxy):
+    def impatient(exchange):
+        if exchange.wait <= 2:
+            return faithful(exchange)
+        time.sleep(2)  # The proxy's own timeout.
+        exchange.write(answer(504))
+
+    proxy.behaviour = impatient
+    alice, bob = lab.pair(proxy)
+    eventually(lambda: any(0 < wait <= 2 for _, _, wait in proxy.requests))
+    converse(alice, bob)
+
+
+def test_a_batch_that_is_too_large_is_split(lab, proxy):
+    alice, bob = lab.pair(proxy)
+    refused = []
+
+    def narrow(exchange):
+        if len(exchange.body) < 270_000:
+            return faithful(exchange)
+        refused.append(exchange)
+        exchange.write(answer(413))
+
+    proxy.behaviour, body = narrow, os.urandom(1 << 20)
+    alice.run("send", "bob", input=body)
+    assert bob.run("recv", "--raw", "--count", 1).raw == body and refused
+
+
+def test_one_connection_never_carries_two_queues(lab, proxy):
+    converse(*lab.pair(proxy))
+    eventually(lambda: len({queue for _, queue, _ in proxy.requests}) >= 9)
+    assert set(Counter(connection for connection, _ in {row[:2] for row in proxy.requests}).values()) == {1}
+
+
+def test_a_relay_whose_date_is_hours_off_raises_a_clock_warning(lab, proxy):
+    date = f"Date: {formatdate(time.time() - 3 * 3600, usegmt=True)}\r\n"
+    proxy.behaviour = lambda exchange: exchange.write(answer(*exchange.forward(), date))
+    alice, _ = lab.pair(proxy)
+    assert "minutes ahead" in alice.one("status")["warnings"][0] and alice.alarms() == []
+
+
+@pytest.mark.parametrize("fault", ["down", "swallows", "hangs"])
+def test_a_pair_fails_over_within_ten_seconds(lab, fault):
+    proxies = [FaultyProxy(lab.relay()), FaultyProxy(lab.relay())]
+    alice, bob = lab.pair(*proxies)
+    converse(alice, bob)
+    [used] = [proxy for proxy in proxies if proxy.address.startswith(alice.peer["sending_by"] + "#")]
+    if fault == "down":
+        used.relay.kill()
+    elif fault == "hangs":
+        used.behaviour = lambda exchange: exchange.hang()
+    else:
+        used.behaviour = lambda exchange: faithful(exchange) if exchange.is_fetch else exchange.write(answer(204))
+    alice.run("send", "bob", "rerouted", "--wait", "delivered", "--timeout", 10)
+    assert bob.texts(1) == ["rerouted"] and not used.address.startswith(alice.peer["sending_by"] + "#")
