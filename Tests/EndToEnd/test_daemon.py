@@ -26,6 +26,14 @@ def test_every_command_has_help_and_bad_usage_exits_two(lab):
     assert not home.path.exists()
 
 
+def test_events_are_listed_with_their_time_and_can_be_followed(pair):
+    alice, bob = pair
+    following = alice.spawn("events", "--follow")
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d paired: paired with bob", following.line())
+    bob.run("lifetime", "alice", "5m")
+    eventually(lambda: "bob proposes a lifetime of 5m" in following.lines[-1])
+
+
 def test_status_and_stop_start_nothing(lab):
     home = lab.home()
     assert home.one("status")["pid"] is None and not home.one("stop")["was_running"] and not home.path.exists()

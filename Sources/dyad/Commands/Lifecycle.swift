@@ -108,8 +108,8 @@ func clockTime(_ time: JSON, format: String = "%F %T") -> String {
     var (seconds, parts) = (time_t(time.integer ?? 0), tm())
     var text = [CChar](repeating: 0, count: 64)
     localtime_r(&seconds, &parts)
-    return String(
-        decoding: text.prefix(strftime(&text, text.count, format, &parts)).map { UInt8(bitPattern: $0) }, as: UTF8.self)
+    let count = strftime(&text, text.count, format, &parts)
+    return String(decoding: text[..<count].map { UInt8(bitPattern: $0) }, as: UTF8.self)
 }
 
 extension Invocation {
