@@ -6,7 +6,7 @@ SWIFT_SOURCES = Package.swift Sources Relay Tests
 # Other people's test vectors are not kept here. Tests that need them skip where they are absent.
 export DYAD_PUBLIC_VECTORS ?= $(wildcard $(CURDIR)/../shared/vectors)
 
-.PHONY: build demo test lint format clean
+.PHONY: build demo test bench lint format clean
 .NOTPARALLEL:
 
 build:
@@ -25,12 +25,18 @@ test: build .venv/ready
 	.build/release/dyad-simulator 0 500
 	.venv/bin/pytest -q -n 6
 
+# BENCH picks some of them, as in: make bench BENCH=relay
+bench: build .venv/ready
+	@scripts/packages.sh bench
+	.venv/bin/python Benchmarks/bench.py $(BENCH)
+
 lint: .venv/ready
 	@scripts/packages.sh lint
 	$(SWIFT) format lint --strict --parallel -r $(SWIFT_SOURCES)
 	shellcheck .ci/run scripts/*.sh
 	.venv/bin/ruff check -q .
 	.venv/bin/ruff format -q --diff .
+	.venv/bin/mypy
 
 format: .venv/ready
 	.venv/bin/ruff format -q .

@@ -28,14 +28,14 @@ struct Blob: Equatable {
         precondition((1...Batch.blobLimit).contains(count))
         guard budget.reserve(Self.cost(count), for: .storage) else { return nil }
         guard let memory = malloc(Self.headerSize + count) else {
-            budget.release(Self.cost(count))
+            budget.release(Self.cost(count), for: .storage)
             return nil
         }
         header = memory.initializeMemory(as: Header.self, to: Header(lengthAndExpiry: UInt64(count)))
     }
 
     func free(to budget: MemoryBudget) {
-        budget.release(Self.cost(count))
+        budget.release(Self.cost(count), for: .storage)
         Glibc.free(header)
     }
 

@@ -62,7 +62,7 @@ final class Connection {
         guard !exchange(&isClosed, with: true) else { return }
         session.end()
         timer?.cancel()
-        worker.budget.release(charge)
+        worker.budget.release(charge, for: .service)
         worker.remove(channel.socket)
     }
 
@@ -183,7 +183,7 @@ final class Connection {
             cost += Cost.tls + (channel.hasBufferedInput ? Cost.record : 0) + (isWriteBlocked ? Cost.record : 0)
         }
         if cost < charge {
-            worker.budget.release(charge - cost)
+            worker.budget.release(charge - cost, for: .service)
         } else if cost > charge, !worker.budget.reserve(cost - charge, for: .service) {
             guard session.isSendingBlobs else { return false }
             worker.budget.overdraw(cost - charge)

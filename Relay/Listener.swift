@@ -49,7 +49,7 @@ final class Listener {
                 let client = dyad_accept(socket)
                 guard client >= 0 else {
                     let code = errno
-                    budget.release(charge)
+                    budget.release(charge, for: .service)
                     // Out of descriptors, the socket stays readable and the loop would spin.
                     if code != EAGAIN, code != ECONNABORTED { pause() }
                     return

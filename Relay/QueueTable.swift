@@ -169,14 +169,18 @@ final class QueueTable {
             previous?.pointee.chain = queue.pointee.chain
         }
         queue.deallocate()
-        budget.release(Self.queueCost)
+        budget.release(Self.queueCost, for: .storage)
         queueCount -= 1
         if buckets.count > Self.leastBuckets, queueCount < buckets.count / 4 { _ = resize(to: buckets.count / 2) }
     }
 
     private func resize(to size: Int) -> Bool {
         let growth = (size - buckets.count) * MemoryLayout<Pointer?>.stride
-        if growth < 0 { budget.release(-growth) } else if !budget.reserve(growth, for: .storage) { return false }
+        if growth < 0 {
+            budget.release(-growth, for: .storage)
+        } else if !budget.reserve(growth, for: .storage) {
+            return false
+        }
         for var next in exchange(&buckets, with: [Pointer?](repeating: nil, count: size)) {
             while let queue = next {
                 next = queue.pointee.chain

@@ -36,7 +36,7 @@ struct RateLimiter {
 
     mutating func forget(now: Instant) {
         guard now >= generationEnd else { return }
-        budget.release(previous.count * Self.entryCost)
+        budget.release(previous.count * Self.entryCost, for: .service)
         previous = exchange(&current, with: [:])
         generationEnd = now + .seconds(1)
     }

@@ -20,7 +20,7 @@ final class Server {
         let budget = MemoryBudget(limit: settings.maxMemory)
         shared = Worker.Shared(
             store: Store(budget: budget, lifetime: settings.lifetime, queueRate: settings.queueRate),
-            clientTimeout: settings.clientTimeout,
+            gauge: MemoryGauge(budget: budget), clientTimeout: settings.clientTimeout,
             mailboxes: try (0..<settings.threads).map { _ throws(Failure) in try ThreadQueue() },
             exits: try ThreadQueue())
     }
@@ -82,6 +82,7 @@ final class Server {
 
     private func sweep() {
         shared.store.sweep(now: loop.now)
+        shared.gauge.measure(now: loop.now)
         loop.after(.seconds(1)) { self.sweep() }
     }
 

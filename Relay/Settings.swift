@@ -39,7 +39,7 @@ struct Settings {
         Option("key", "FILE", help: "its PEM private key"),
         Option("plain", help: "no TLS, behind a proxy that has it; listens on loopback by default"),
         Option("threads", "N", help: "threads that serve connections (1)"),
-        Option("max-memory", "SIZE", help: "memory for blobs, queues and connections (256M)"),
+        Option("max-memory", "SIZE", help: "the most memory that the process may hold (256M)"),
         Option("ttl", "DUR", help: "how long an unfetched blob is kept (7d)"),
         Option("queue-rate", "N", help: "requests a second on one queue; 0 for no limit (1000)"),
         Option("token-file", "FILE", help: "serve only clients with one of these tokens, one a line"),
@@ -51,9 +51,11 @@ struct Settings {
 
     static let help = """
         Usage: dyad-relay [OPTION]...
+               dyad-relay healthcheck [OPTION]...
 
         Holds encrypted blobs for dyad, in memory, until they are fetched. The first line of
         output is the relay's address: give it to 'dyad invite NAME --relay ADDRESS'.
+        'healthcheck' exits 0 if the relay that was started here with the same options answers.
 
         Options:
         \(Arguments.columns(options.map { ($0.usage, $0.help) }))
@@ -64,6 +66,7 @@ struct Settings {
     /// Room for one blob of the largest size.
     private static let leastMemory = 512 << 10
 
+    let isHealthCheck: Bool
     let security: Security
     let listen: HostAndPort
     let publicHost: HostAndPort?
@@ -76,8 +79,9 @@ struct Settings {
     let clientTimeout: Duration
 
     init(_ arguments: Arguments, environment: (String) -> String? = System.environment) throws(Failure) {
-        guard arguments.operands.isEmpty else {
-            throw .usage("dyad-relay takes only options", remedy: "see 'dyad-relay --help'")
+        isHealthCheck = arguments.operands == [Bytes("healthcheck".utf8)]
+        guard arguments.operands.isEmpty || isHealthCheck else {
+            throw .usage("dyad-relay takes only options, or 'healthcheck'", remedy: "see 'dyad-relay --help'")
         }
         security = try Self.security(arguments, environment)
         listen =

@@ -13,6 +13,7 @@ final class Worker {
     /// What every worker is given.
     struct Shared: Sendable {
         let store: Store
+        let gauge: MemoryGauge
         let metrics = Metrics()
         let clientTimeout: Duration
         let mailboxes: [ThreadQueue<Message>]
@@ -51,6 +52,7 @@ final class Worker {
     /// Reads the clocks for a connection that is about to work.
     func beginTurn() -> Instant {
         service.setDate(System.unixTime)
+        if shared.gauge.isDue { shared.gauge.measure(now: loop.now) }
         return loop.now
     }
 
@@ -98,7 +100,7 @@ final class Worker {
             shared.metrics.connections.add(1)
             connection.advance(isReadable: true)
         } catch {
-            budget.release(charge)  // The system is out of memory; the client sees a closed connection.
+            budget.release(charge, for: .service)  // The system is out of memory; the client sees a closed connection.
         }
     }
 }

@@ -12,7 +12,8 @@ do throws(Failure) {
     } else {
         TLSContext.initializeLibrary()
         System.raiseDescriptorLimit()
-        try Server(Settings(arguments)).run()
+        let settings = try Settings(arguments)
+        if settings.isHealthCheck { try HealthCheck(settings).run() } else { try Server(settings).run() }
     }
 } catch {
     Descriptor.error.say("dyad-relay: \(error)")

@@ -4,10 +4,11 @@ set -euo pipefail
 
 case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
-test) wanted=(openssl curl tmux) ;;
+test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd) ;;
+bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan) ;;
 python) wanted=(python3 python3-venv) ;;
 lint) wanted=(shellcheck) ;;
-*) echo "usage: $0 build|test|python|lint" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|bench|python|lint" >&2 && exit 2 ;;
 esac
 
 if [[ $1 == build ]] && ! command -v "${SWIFT:-swift}" >/dev/null; then
@@ -29,4 +30,9 @@ as_root=(env DEBIAN_FRONTEND=noninteractive)
 ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
 echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get update -qq
+# The tests start servers themselves, so installing one must not start it.
+if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+    trap '"${as_root[@]}" rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin /usr/sbin/policy-rc.d
+fi
 "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

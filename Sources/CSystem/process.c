@@ -2,6 +2,7 @@
 #include "dyad_process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -44,3 +45,5 @@ int dyad_spawn_detached(const char *path, char *const arguments[], int report, p
     posix_spawn_file_actions_destroy(&files);
     return error;
 }
+
+void dyad_trim_heap(void) { malloc_trim(0); }

@@ -28,3 +28,12 @@ def relay(lab):
 @pytest.fixture
 def pair(lab, relay):
     return lab.pair(relay)
+
+
+@pytest.fixture
+def isolated():
+    """Name it before `lab`, so that it outlasts it."""
+    import network
+
+    with network.isolated():
+        yield

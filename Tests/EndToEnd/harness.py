@@ -88,8 +88,8 @@ class Process:
 
 
 class Relay:
-    def __init__(self, lab, *options, host="127.0.0.1"):
-        self.lab, self.options, self.host, self.port = lab, options, host, 0
+    def __init__(self, lab, *options, host="127.0.0.1", port=0):
+        self.lab, self.options, self.host, self.port = lab, options, host, port
         self.state = lab.path("relay")
         self.start()
 

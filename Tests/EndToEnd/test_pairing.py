@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -156,7 +157,8 @@ def test_names_are_local_and_removing_needs_a_yes(pair):
 def test_two_people_pair_and_talk_at_real_terminals(lab):
     alice, bob = lab.home(), lab.home()
     first, second = Terminal(alice), Terminal(bob)
-    first.enter("dyad-relay --listen 127.0.0.1:0 > relay.txt &")
+    first.enter("dyad-relay --listen 127.0.0.1:0 > relay.txt & echo $! > relay.pid")
+    lab.closers.append(lambda: os.kill(int((lab.root / "relay.pid").read_text()), signal.SIGTERM))
     eventually(lambda: (lab.root / "relay.txt").exists() and (lab.root / "relay.txt").read_text())
     first.enter("dyad invite bob --relay @relay.txt")
     code = re.search(r"dyad1\w+", first.shows("Waiting for bob")).group()

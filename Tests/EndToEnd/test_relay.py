@@ -1,11 +1,16 @@
-"""The relay as seen by another TLS stack. Tests/RelayTests covers its routes and limits."""
+"""The relay as a process, and as seen by another client. Tests/RelayTests covers its routes and limits."""
 
 import hashlib
+import os
+import re
 import ssl
 import subprocess
+from pathlib import Path
 
+import network
 import pytest
-from wire import Connection, unverified
+from harness import BIN, eventually, memory
+from wire import METRICS, Connection, batch, metrics, new_queue, request, unverified
 
 
 def test_the_first_line_is_the_address_and_the_key_is_kept(relay):
@@ -24,3 +29,85 @@ def test_only_tls_1_3_is_spoken(relay):
     old.maximum_version = ssl.TLSVersion.TLSv1_2
     with pytest.raises(ssl.SSLError):
         Connection(relay.port, tls=old)
+
+
+@pytest.mark.parametrize("families", [["127.0.0.1"], ["::1"], ["127.0.0.1", "::1"]])
+def test_it_starts_with_no_arguments_on_any_mix_of_ipv4_and_ipv6(isolated, lab, families):
+    if "::1" not in families:
+        network.run("sysctl -qw net.ipv6.conf.all.disable_ipv6=1")
+    if "127.0.0.1" not in families:
+        network.run("ip address del 127.0.0.1/8 dev lo")
+    env = {"HOME": str(lab.root)}
+    relay = lab.spawn([BIN / "dyad-relay"], env=env)
+    assert ":8443#pin=" in relay.line() and "guessed" in eventually(lambda: relay.errors)[0]
+    assert all(Connection(8443, host=host).get("/healthz") == 200 for host in families)
+    assert lab.spawn([BIN / "dyad-relay", "healthcheck"], env=env).wait() == 0
+
+
+@pytest.mark.parametrize("kind", ["self-made", "given", "plain"])
+def test_healthcheck_tells_a_live_relay_from_a_dead_one(lab, kind):
+    cert, key = lab.certificate()
+    options = {
+        "self-made": ["--state-dir", lab.path("state")],
+        "given": ["--cert", cert, "--key", key],
+        "plain": ["--plain"],
+    }[kind]
+    relay = lab.relay(*options)
+    check = [BIN / "dyad-relay", "healthcheck", "--listen", f"127.0.0.1:{relay.port}", *options]
+    assert lab.spawn(check).wait() == 0
+    relay.kill()
+    assert lab.spawn(check).wait() == 1
+
+
+def test_max_memory_bounds_the_process_however_the_heap_is_holed(lab):
+    limit = 48 << 20
+    relay = lab.relay("--max-memory", limit, "--queue-rate", 0)
+    connection, kept = Connection(relay.port), {}
+
+    def fill(size, count):
+        """Two queues grow in step, so that fetching one leaves holes all through the other."""
+        while True:
+            keep, drop = new_queue(), new_queue()
+            connection.write(b"".join(request("/v1/send", queue, batch(bytes(size))) for queue in [keep, drop] * count))
+            statuses = [connection.read() for _ in range(2 * count)]
+            kept[keep] = statuses[::2].count(204)
+            yield drop
+            if 503 in statuses:
+                return
+
+    for size, count in [(1000, 50), (3000, 20), (7000, 10), (30000, 2)]:
+        for queue in list(fill(size, count)):
+            connection.fetch(queue)
+    # Uploads that never finish, and answers that are never read.
+    stalled = [Connection(relay.port) for _ in range(10)]
+    for other in stalled:
+        other.write(request("/v1/send", new_queue(), batch(*[bytes(200_000)] * 15))[:-1])
+    assert limit * 0.75 < memory(relay.process.child.pid, "VmHWM") <= limit
+
+    assert all(len(connection.fetch(queue)) == count for queue, count in kept.items())
+    for other in stalled:
+        other.close()
+    eventually(lambda: memory(relay.process.child.pid) < limit / 2)
+    assert connection.send(new_queue(), *[bytes(200_000)] * 15) == 204
+
+
+def test_abandoned_connections_give_back_memory_and_descriptors(lab):
+    relay = lab.relay(*METRICS)
+    pid = relay.process.child.pid
+    polls = [Connection(relay.port).poll(new_queue()) for _ in range(600)]
+    eventually(lambda: metrics(relay)["waiting_fetches"] == 600)
+    busy = memory(pid, "RssAnon")
+    for poll in polls:
+        poll.close()
+    eventually(lambda: metrics(relay)["connections"] == 1 and memory(pid, "RssAnon") < busy / 2)
+    assert re.search(r"Max core file size +0 +0 ", Path(f"/proc/{pid}/limits").read_text())
+    assert os.geteuid() != 0 or len(os.listdir(f"/proc/{pid}/fd")) < 30
+
+
+def test_threads_share_the_connections(lab):
+    relay = lab.relay("--threads", 3, "--queue-rate", 0)
+    for connection in [Connection(relay.port) for _ in range(3)]:
+        assert all(connection.get("/healthz") == 200 for _ in range(300))
+    tasks = Path(f"/proc/{relay.process.child.pid}/task").iterdir()
+    nanoseconds = [int((task / "schedstat").read_text().split()[0]) for task in tasks]
+    assert len(nanoseconds) == 3 and min(nanoseconds) > 500_000
