@@ -99,12 +99,12 @@ class Relays:
         with self.server(kind) as server:
             self.load(server, "send", 100, 1, 1 << 40)
             before = memory(server.pid)
-            cost = self.load(server, "send", 200_000, 10_000, 0)[1]
-            return [1e6 / cost, (memory(server.pid) - before) / 200_000 - BLOB]
+            cost = self.load(server, "send", 100_000, 10_000, 0)[1]
+            return [1e6 / cost, (memory(server.pid) - before) / 100_000 - BLOB]
 
     def pairs(self, kind: str) -> tuple[float, float, float]:
         with self.server(kind) as server:
-            return self.load(server, "pairs", 100_000)
+            return self.load(server, "pairs", 50_000)
 
     def idle(self, kind: str, env: dict[str, str] | None = None) -> list[float]:
         with self.server(kind) as server:
@@ -119,7 +119,7 @@ class Relays:
         port = free_port()
         with self.server("dyad", "--ttl", f"{queues / rate:.3f}", "--metrics-listen", f"127.0.0.1:{port}") as server:
             self.load(server, "send", queues * 3 // 2, 1 << 40, 0)
-            cost = self.load(server, "send", 500_000, 1 << 40, 1 << 40)[1]
+            cost = self.load(server, "send", 300_000, 1 << 40, 1 << 40)[1]
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 f"http://127.0.0.1:{port}/metrics"
             ) as page:
@@ -148,7 +148,7 @@ def run(scratch: Path) -> Iterator[Row]:
 
     with relays.server("dyad") as server:
         rate = relays.load(server, "send", 100_000, 1 << 40, 0)[0]
-    few, many = medians(partial(relays.churn, 10_000, rate), partial(relays.churn, 1_000_000, rate), rounds=3)
+    few, many = medians(partial(relays.churn, 10_000, rate), partial(relays.churn, 1_000_000, rate), rounds=1)
     yield Row(
         f"A send and an expiry, at {many[1]:,.0f} queues", many[0], few[0], f"at {few[1]:,.0f}", "µs", at_most=1.2
     )

@@ -1,19 +1,10 @@
 import Basics
-import CSystem
 import Net
 
 /// Moves bytes between one socket and its session, and holds the client to its limits of time and memory.
 final class Connection {
-    /// What a connection is charged besides its buffers. OpenSSL's share cannot be counted as it is allocated, so
-    /// these are upper estimates.
-    enum Cost {
-        static let plain = 1 << 10
-        /// An idle connection measures 15 KiB with OpenSSL 3.0, and 28 KiB with 3.5 and ML-KEM.
-        static let tls = OPENSSL_version_major() == 3 && OPENSSL_version_minor() == 0 ? 16 << 10 : 30 << 10
-        static let handshake = 96 << 10
-        /// Held while a record is partly read, and again while one is partly written.
-        static let record = 17 << 10
-    }
+    /// What a connection is charged besides TLS and its buffers.
+    static let ownCost = 1 << 10
 
     /// Reads and writes before other connections get a turn.
     private static let stepsPerTurn = 64
@@ -21,12 +12,10 @@ final class Connection {
     private unowned let worker: Worker
     private let channel: Channel
     private let session: Session
-    private let isTLS: Bool
     private var charge: Int
     /// Input that came while the session could take none.
     private var held: ArraySlice<UInt8> = []
     private var heldSize = 0
-    private var isWriteBlocked = false
     /// Only discarding input, so that closing does not reset the connection before the client has read its answer.
     private var isLingering = false
     private var isClosed = false
@@ -42,7 +31,6 @@ final class Connection {
         self.session = session
         self.charge = charge
         self.worker = worker
-        isTLS = channel.isHandshaking
         deadline = worker.loop.now + worker.clientTimeout
     }
 
@@ -132,11 +120,10 @@ final class Connection {
     /// Nil when there is nothing to write.
     private func writeOutput(now: Instant) -> Channel.Transfer? {
         let result = write(session.nextOutput())
-        isWriteBlocked = result == .blocked(.write)
         if case .moved(let count) = result {
             session.didWrite(count)
             credit(count, now: now)
-        } else if isWriteBlocked {
+        } else if result == .blocked(.write) {
             credit(0, now: now)
         }
         return result
@@ -176,12 +163,7 @@ final class Connection {
 
     /// False if the relay cannot afford what this connection now holds.
     private func settleCharge() -> Bool {
-        var cost = Cost.plain + heldSize + session.bufferSize
-        if channel.isHandshaking {
-            cost = Cost.handshake
-        } else if isTLS, !isLingering {
-            cost += Cost.tls + (channel.hasBufferedInput ? Cost.record : 0) + (isWriteBlocked ? Cost.record : 0)
-        }
+        let cost = Self.ownCost + heldSize + session.bufferSize + channel.footprint
         if cost < charge {
             worker.budget.release(charge - cost, for: .service)
         } else if cost > charge, !worker.budget.reserve(cost - charge, for: .service) {

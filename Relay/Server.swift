@@ -50,7 +50,8 @@ final class Server {
 
     private func listen(at place: HostAndPort, flag: String, for port: Port) throws(Failure) -> Listener {
         let listener = try Listener(at: place, flag: flag, loop: loop)
-        let charge = port == .relay && settings.security != .plain ? Connection.Cost.handshake : Connection.Cost.plain
+        let charge =
+            Connection.ownCost + (port == .relay && settings.security != .plain ? Channel.handshakeFootprint : 0)
         // Dealt in turn rather than by SO_REUSEPORT, which would let a second relay share the port unnoticed.
         try listener.start(budget: shared.store.budget, charge: charge) { [self] socket in
             shared.mailboxes[nextWorker].post(.adopt(socket: socket, port: port, charge: charge))

@@ -16,12 +16,19 @@ package final class Channel {
     /// The most that one TLS record holds.
     package static let recordSize = 16384
 
+    package static let handshakeFootprint = 96 << 10
+
     package let socket: Int32
     package private(set) var isHandshaking = false
     private var session: OpaquePointer?
     private var pin: Bytes?
     /// After a fatal error OpenSSL forbids a farewell.
     private var isBroken = false
+    /// On a server it takes over from `session` after the handshake, with the secrets that were learnt during it.
+    private var records: RecordLayer?
+    private var secrets: (client: Bytes?, server: Bytes?)
+    /// A sealed record that the socket has not taken whole, and how much data it stands for.
+    private var unsent: (record: ArraySlice<UInt8>, count: Int)?
 
     package init(socket: Int32) { self.socket = socket }
 
@@ -32,7 +39,17 @@ package final class Channel {
 
     // MARK: Handshake
 
-    package func acceptTLS(_ context: TLSContext) throws(NetError) { SSL_set_accept_state(try makeSession(context)) }
+    package func acceptTLS(_ context: TLSContext) throws(NetError) {
+        SSL_set_accept_state(try makeSession(context))
+        SSL_set_ex_data(session, 0, Unmanaged.passUnretained(self).toOpaque())
+    }
+
+    /// A line in the format of SSLKEYLOGFILE, which is how OpenSSL gives out traffic secrets. It goes nowhere else.
+    func learn(_ line: String) {
+        let words = line.split(separator: " ")
+        if words.first == "CLIENT_TRAFFIC_SECRET_0" { secrets.client = words.last.flatMap { Bytes(hex: $0) } }
+        if words.first == "SERVER_TRAFFIC_SECRET_0" { secrets.server = words.last.flatMap { Bytes(hex: $0) } }
+    }
 
     /// The server must have the endpoint's pin or, if there is none, a trusted chain for its host.
     package func startTLS(_ context: TLSContext, to endpoint: Endpoint) throws(NetError) {
@@ -69,7 +86,18 @@ package final class Channel {
         // The handshake has proved that the server holds this certificate's key, whoever signed it.
         if let pin, SSL_get0_peer_certificate(session).flatMap(TLSContext.pin) != pin { throw .wrongPin }
         isHandshaking = false
+        handOver(session)
         return nil
+    }
+
+    /// A client that negotiated small records stays with OpenSSL.
+    private func handOver(_ session: OpaquePointer) {
+        guard case (let client?, let server?) = exchange(&secrets, with: (nil, nil)), SSL_has_pending(session) == 0,
+            !(1...4).contains(SSL_SESSION_get_max_fragment_length(SSL_get_session(session))),
+            let suite = SSL_get_current_cipher(session)
+        else { return }
+        records = RecordLayer(clientSecret: client, serverSecret: server, suite: suite)
+        if records != nil { SSL_free(self.session.take()) }
     }
 
     private func makeSession(_ context: TLSContext) throws(NetError) -> OpaquePointer {
@@ -94,35 +122,79 @@ package final class Channel {
     // MARK: Data
 
     /// True when TLS has taken bytes from the socket that `read` has not returned. Epoll will not report those.
-    package var hasBufferedInput: Bool { session.map { SSL_has_pending($0) == 1 } ?? false }
+    package var hasBufferedInput: Bool { records?.hasInput ?? session.map { SSL_has_pending($0) == 1 } ?? false }
+
+    /// The memory that TLS holds now. OpenSSL's cannot be counted, so its share is an upper estimate.
+    package var footprint: Int {
+        guard let records else { return session == nil ? 0 : (isHandshaking ? Self.handshakeFootprint : 64 << 10) }
+        return (3 << 10) + records.bufferSize + (unsent?.record.endIndex ?? 0)
+    }
 
     package var hasHungUp: Bool { dyad_has_hung_up(socket) }
 
-    /// Overwrites the start of `buffer`.
+    /// Overwrites the start of `buffer`, which on a server must hold a whole record.
     package func read(into buffer: inout Bytes) -> Transfer {
         guard !isHandshaking else { return .broken }
-        return buffer.withUnsafeMutableBytes { space in
-            guard let session else { return outcome(recv(socket, space.baseAddress, space.count, 0), awaiting: .read) }
-            clearStaleErrors()
-            return outcome(SSL_read(session, space.baseAddress, Int32(clamping: space.count)), of: session)
-        }
+        if let records { return read(records, into: &buffer) }
+        guard let session else { return readSocket(into: &buffer) }
+        clearStaleErrors()
+        return outcome(SSL_read(session, &buffer, Int32(clamping: buffer.count)), of: session)
     }
 
     /// After `blocked`, the next call must begin with the same bytes.
     package func write(_ bytes: ArraySlice<UInt8>) -> Transfer {
         guard !isHandshaking else { return .broken }
-        return bytes.withUnsafeBytes { data in
-            guard let session else {
-                return outcome(send(socket, data.baseAddress, data.count, Int32(MSG_NOSIGNAL)), awaiting: .write)
-            }
-            clearStaleErrors()
-            return outcome(SSL_write(session, data.baseAddress, Int32(clamping: data.count)), of: session)
+        if let records { return write(bytes.prefix(Self.recordSize), through: records) }
+        guard let session else { return writeSocket(bytes) }
+        clearStaleErrors()
+        return bytes.withUnsafeBytes {
+            outcome(SSL_write(session, $0.baseAddress, Int32(clamping: $0.count)), of: session)
         }
+    }
+
+    private func read(_ records: RecordLayer, into buffer: inout Bytes) -> Transfer {
+        // Bounded, since records may hold no data. Epoll reports whatever is left in the socket.
+        for attempt in 0...2 where !isBroken {
+            switch records.read(into: &buffer) {
+            case .data(let count): return .moved(count)
+            case .closed: return .ended
+            case .invalid: isBroken = true
+            case .needsMore:
+                let result = attempt < 2 ? readSocket(into: &buffer) : .blocked(.read)
+                guard case .moved(let count) = result else { return result }
+                records.receive(buffer[..<count])
+            }
+        }
+        return .broken
+    }
+
+    private func write(_ bytes: ArraySlice<UInt8>, through records: RecordLayer) -> Transfer {
+        guard !isBroken, let (whole, count) = unsent.take() ?? records.seal(bytes).map({ ($0[...], bytes.count) })
+        else { return .broken }
+        var record = whole
+        while !record.isEmpty {
+            let result = writeSocket(record)
+            guard case .moved(let written) = result else {
+                unsent = (record, count)
+                return result
+            }
+            record = record.dropFirst(written)
+        }
+        return .moved(count)
+    }
+
+    private func readSocket(into buffer: inout Bytes) -> Transfer {
+        outcome(recv(socket, &buffer, buffer.count, 0), awaiting: .read)
+    }
+
+    private func writeSocket(_ bytes: ArraySlice<UInt8>) -> Transfer {
+        bytes.withUnsafeBytes { outcome(send(socket, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)), awaiting: .write) }
     }
 
     /// Tells the peer that nothing more will come, and drops TLS: `read` then returns raw bytes, fit only to discard.
     package func finish() {
         if let session, !isHandshaking, !isBroken, SSL_shutdown(session) < 0 { ERR_clear_error() }
+        if let farewell = records.take()?.farewell(), unsent.take() == nil, !isBroken { _ = writeSocket(farewell[...]) }
         SSL_free(session.take())
         shutdown(socket, Int32(SHUT_WR))
     }

@@ -36,7 +36,15 @@ package final class TLSContext: @unchecked Sendable {
             context,
             Int(SSL_MODE_RELEASE_BUFFERS) | Int(SSL_MODE_ENABLE_PARTIAL_WRITE)
                 | Int(SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER) | Int(SSL_MODE_NO_AUTO_CHAIN))
-        dyad_tls_set_read_ahead(context)  // One system call for a record, not two.
+        // Reading ahead saves a system call for each record. A server must not, as OpenSSL leaves after the handshake.
+        guard role == .server else {
+            dyad_tls_set_read_ahead(context)
+            return
+        }
+        SSL_CTX_set_keylog_callback(context) { session, line in
+            guard let line, let owner = SSL_get_ex_data(session, 0) else { return }
+            Unmanaged<Channel>.fromOpaque(owner).takeUnretainedValue().learn(String(cString: line))
+        }
     }
 
     deinit { SSL_CTX_free(pointer) }

@@ -103,7 +103,7 @@ def test_a_cluster_loses_nothing_when_a_relay_dies_and_returns(isolated, lab):
 
 def test_the_systemd_unit_is_valid_and_hardened(lab):
     unit = lab.root / "dyad-relay.service"
-    unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/local/bin", str(BIN)))
+    unit.write_text((DEPLOY / unit.name).read_text().replace("ExecStart=", f"ExecStart={BIN}/"))
     verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (verify.returncode, verify.stderr) == (0, "")
     # Exposure runs from 0 to 100, and an ordinary unit scores over 90.

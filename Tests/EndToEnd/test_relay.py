@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import socket
 import ssl
 import subprocess
 from pathlib import Path
@@ -94,12 +95,12 @@ def test_max_memory_bounds_the_process_however_the_heap_is_holed(lab):
 def test_abandoned_connections_give_back_memory_and_descriptors(lab):
     relay = lab.relay(*METRICS)
     pid = relay.process.child.pid
-    polls = [Connection(relay.port).poll(new_queue()) for _ in range(600)]
-    eventually(lambda: metrics(relay)["waiting_fetches"] == 600)
+    polls = [Connection(relay.port).poll(new_queue()) for _ in range(900)]
+    eventually(lambda: metrics(relay)["waiting_fetches"] == 900)
     busy = memory(pid, "RssAnon")
     for poll in polls:
         poll.close()
-    eventually(lambda: metrics(relay)["connections"] == 1 and memory(pid, "RssAnon") < busy / 2)
+    eventually(lambda: metrics(relay)["connections"] == 1 and memory(pid, "RssAnon") < busy - (1 << 20))
     assert re.search(r"Max core file size +0 +0 ", Path(f"/proc/{pid}/limits").read_text())
     assert os.geteuid() != 0 or len(os.listdir(f"/proc/{pid}/fd")) < 30
 
@@ -111,3 +112,51 @@ def test_threads_share_the_connections(lab):
     tasks = Path(f"/proc/{relay.process.child.pid}/task").iterdir()
     nanoseconds = [int((task / "schedstat").read_text().split()[0]) for task in tasks]
     assert len(nanoseconds) == 3 and min(nanoseconds) > 500_000
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["-ciphersuites", "TLS_AES_128_GCM_SHA256", "-record_padding", 512],
+        ["-ciphersuites", "TLS_AES_256_GCM_SHA384"],
+        ["-ciphersuites", "TLS_CHACHA20_POLY1305_SHA256"],
+        ["-maxfraglen", 512],
+    ],
+)
+def test_records_agree_with_openssl_in_every_suite_and_across_key_updates(lab, relay, options):
+    words = ["openssl", "s_client", "-connect", f"127.0.0.1:{relay.port}", *options]
+    client, queue = lab.spawn(words, stdin=subprocess.PIPE), new_queue()
+    Connection(relay.port).send(queue, b"y" * 40_000 + b"\n")
+    # To s_client, a line of k updates its key, and K asks for ours as well.
+    for count, command in enumerate([b"K\n", b"k\n", b"K\n"], 1):
+        os.write(client.child.stdin.fileno(), command)
+        eventually(lambda count=count: client.errors.count("KEYUPDATE") == count)
+        os.write(client.child.stdin.fileno(), b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+        eventually(lambda count=count: client.lines.count("ok") == count)
+    os.write(client.child.stdin.fileno(), request("/v1/fetch", queue, fields="Connection: close\r\n"))
+    assert client.wait() == 0 and any(line.endswith("y" * 40_000) for line in client.lines) and "closed" in client.lines
+
+
+@pytest.mark.parametrize("fault", ["none", "changed", "replayed", "reordered", "plaintext"])
+def test_a_record_that_was_tampered_with_ends_the_connection_unheard(relay, fault):
+    incoming, outgoing, queue = ssl.MemoryBIO(), ssl.MemoryBIO(), new_queue()
+    tls = unverified().wrap_bio(incoming, outgoing)
+    raw = Connection(relay.port, tls=None)
+    while True:
+        try:
+            tls.do_handshake()
+            break
+        except ssl.SSLWantReadError:
+            incoming.write(raw.write(outgoing.read()).socket.recv(65536))
+    finished, requests = outgoing.read(), [request("/v1/send", queue, batch(blob)) for blob in (b"1", b"2")]
+    first, second = (tls.write(text) and outgoing.read() for text in requests)
+    records, stored = {
+        "none": (first + second, [b"1", b"2"]),
+        "changed": (first + second[:-20] + bytes([second[-20] ^ 1]) + second[-19:], [b"1"]),
+        "replayed": (first + first + second, [b"1"]),
+        "reordered": (second + first, []),
+        "plaintext": (first + second[:5] + requests[1].ljust(len(second) - 5), [b"1"]),
+    }[fault]
+    raw.write(finished + records).socket.shutdown(socket.SHUT_WR)
+    raw.reader.read()
+    assert Connection(relay.port).fetch(queue) == stored

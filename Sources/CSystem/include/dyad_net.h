@@ -1,6 +1,7 @@
 // Sockets, epoll and TLS, with wrappers for what Swift cannot import: macros and calls that need _GNU_SOURCE.
 #pragma once
 #include <openssl/err.h>
+#include <openssl/hmac.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
