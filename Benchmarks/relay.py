@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from common import BIN, HERE, Row, Word, await_port, cpu_seconds, free_port, medians, memory, next_line, running
+from common import BIN, HERE, ROUNDS, Row, Word, await_port, cpu_seconds, free_port, medians, memory, next_line, running
 
 CONNECTIONS = 32
 BLOB = 1056
@@ -118,7 +118,7 @@ class Relays:
         """Every send makes a queue, and `--ttl` is set so that they expire as fast as they are made."""
         port = free_port()
         with self.server("dyad", "--ttl", f"{queues / rate:.3f}", "--metrics-listen", f"127.0.0.1:{port}") as server:
-            self.load(server, "send", queues * 3 // 2, 1 << 40, 0)
+            self.load(server, "send", queues * 2, 1 << 40, 0)
             cost = self.load(server, "send", 300_000, 1 << 40, 1 << 40)[1]
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 f"http://127.0.0.1:{port}/metrics"
@@ -146,9 +146,12 @@ def run(scratch: Path) -> Iterator[Row]:
     yield Row("An idle poll, of 10,000", ours[0], nchan[0], "Nchan", "kB", at_most=0.75)
     yield Row("An idle poll whose client offers ML-KEM", newer[0], nchan[0], "Nchan", "kB", at_most=0.75)
 
-    with relays.server("dyad") as server:
+    with relays.server("dyad", "--ttl", "1s") as server:
+        relays.load(server, "send", 100_000, 1 << 40, 0)
         rate = relays.load(server, "send", 100_000, 1 << 40, 0)[0]
-    few, many = medians(partial(relays.churn, 10_000, rate), partial(relays.churn, 1_000_000, rate), rounds=1)
+    few, many = medians(
+        partial(relays.churn, 10_000, rate), partial(relays.churn, 1_000_000, rate), rounds=min(3, ROUNDS)
+    )
     yield Row(
         f"A send and an expiry, at {many[1]:,.0f} queues", many[0], few[0], f"at {few[1]:,.0f}", "µs", at_most=1.2
     )

@@ -31,6 +31,10 @@ struct Blob: Equatable {
             budget.release(Self.cost(count), for: .storage)
             return nil
         }
+        // Its pages are touched now, so that the resident size shows what an unfinished upload is going to take.
+        for offset in stride(from: 4096, to: Self.headerSize + count, by: 4096) {
+            memory.storeBytes(of: 0, toByteOffset: offset, as: UInt8.self)
+        }
         header = memory.initializeMemory(as: Header.self, to: Header(lengthAndExpiry: UInt64(count)))
     }
 

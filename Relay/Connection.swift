@@ -19,6 +19,8 @@ final class Connection {
     /// Only discarding input, so that closing does not reset the connection before the client has read its answer.
     private var isLingering = false
     private var isClosed = false
+    /// Another turn is planned. A second would double its share.
+    private var isContinuing = false
 
     private var deadline: Instant
     /// The client owes nothing: it is between requests, or its fetch waits.
@@ -113,7 +115,12 @@ final class Connection {
                 return held.isEmpty ? .read : .hangUp
             }
         }
-        worker.loop.soon { self.advance(isReadable: false) }
+        if !exchange(&isContinuing, with: true) {
+            worker.loop.soon { [self] in
+                isContinuing = false
+                advance(isReadable: false)
+            }
+        }
         return .read
     }
 

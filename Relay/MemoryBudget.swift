@@ -13,46 +13,46 @@ final class MemoryBudget: Sendable {
     private static let leastHeadroom = 1 << 20
 
     let limit: Int
-    private let storageCeiling: Int
-    private let total = Atomic(0)
+    private let storage = Atomic(0)
     private let service = Atomic(0)
-    /// What the process holds beyond its charges: the program itself, and holes that the allocator cannot give back.
-    let unaccounted = Atomic(0)
-    /// Asked for since `unaccounted` was last measured, whether granted or not.
+    /// The program itself.
+    let fixed = Atomic(0)
+    /// The process as last measured, with any holes that the allocator cannot give back.
+    let resident = Atomic(0)
+    /// Asked for since that measurement, whether granted or not.
     let demand = Atomic(0)
 
-    init(limit: Int) {
-        self.limit = limit
-        storageCeiling = limit - limit / 8
-    }
+    init(limit: Int) { self.limit = limit }
 
-    var used: Int { total.load(ordering: .relaxed) }
+    var used: Int { storage.load(ordering: .relaxed) + service.load(ordering: .relaxed) }
 
+    /// Charges stop a sixteenth short of where the resident size does. So a relay that was full and is partly drained
+    /// takes blobs again, into the holes, and stops only if they make it grow.
     func reserve(_ count: Int, for purpose: Purpose) -> Bool {
         demand.add(count, ordering: .relaxed)
-        let ceiling = (purpose == .storage ? storageCeiling : limit) - unaccounted.load(ordering: .relaxed)
-        // Some connections are always let in, or a full relay could never be drained.
-        let isOwed =
-            purpose == .service && service.load(ordering: .relaxed) + count <= max(Self.leastHeadroom, limit / 32)
-        var current = used
-        while isOwed || current + count <= ceiling {
-            let (isDone, actual) = total.compareExchange(
-                expected: current, desired: current + count, ordering: .relaxed)
-            if isDone {
-                if purpose == .service { service.add(count, ordering: .relaxed) }
-                return true
-            }
-            current = actual
+        let (room, resident) = (limit - fixed.load(ordering: .relaxed), resident.load(ordering: .relaxed))
+        let isGranted: Bool
+        if purpose == .storage {
+            isGranted =
+                storage.add(count, ordering: .relaxed).newValue <= room - limit / 8 && resident <= limit - limit / 16
+        } else {
+            // Some connections are always let in, or a full relay could never be drained.
+            let isOwed = service.add(count, ordering: .relaxed).newValue <= max(Self.leastHeadroom, limit / 32)
+            isGranted = isOwed || (used <= room && resident <= limit - limit / 32)
         }
-        return false
+        if !isGranted { release(count, for: purpose) }
+        return isGranted
     }
 
     /// For a connection's memory that cannot be refused without losing a blob.
     func overdraw(_ count: Int) { release(-count, for: .service) }
 
     func release(_ count: Int, for purpose: Purpose) {
-        total.subtract(count, ordering: .relaxed)
-        if purpose == .service { service.subtract(count, ordering: .relaxed) }
+        if purpose == .service {
+            service.subtract(count, ordering: .relaxed)
+        } else {
+            storage.subtract(count, ordering: .relaxed)
+        }
     }
 
     /// What glibc's malloc takes for `size` bytes: a size word and alignment, or whole pages for a large block.

@@ -20,6 +20,8 @@ final class RecordLayer {
 
     /// Well inside AES-GCM's limit for one key (RFC 8446 §5.5).
     private static let recordsForOneKey: UInt64 = 1 << 23
+    /// Records in a row that carry no data. Each key update costs a key schedule.
+    private static let idleRecordLimit = 32
     private static let keyUpdate: Bytes = [24, 0, 0, 1]
 
     private let receiving: TrafficKey
@@ -27,6 +29,7 @@ final class RecordLayer {
     private var input = Bytes()
     private var start = 0
     private var owesUpdate = false
+    private var idleRecords = 0
 
     init?(clientSecret: Bytes, serverSecret: Bytes, suite: OpaquePointer) {
         guard let receiving = TrafficKey(secret: clientSecret, suite: suite, isSending: false),
@@ -64,12 +67,14 @@ final class RecordLayer {
             }
             start = end
             let content = input[body..<last]
+            idleRecords = input[last] == ContentType.data.rawValue && !content.isEmpty ? 0 : idleRecords + 1
+            guard idleRecords <= Self.idleRecordLimit else { return .invalid }
             switch ContentType(rawValue: input[last]) {
             case .data where content.isEmpty: continue
             case .data where content.count <= buffer.count:
                 buffer.replaceSubrange(..<content.count, with: content)
                 return .data(content.count)
-            case .alert where content.count == 2 && content.last == 0: return .closed
+            case .alert where content.count == 2 && [0, 90].contains(content.last): return .closed  // close_notify, user_canceled
             // A key update is the only handshake message that a client may still send (§4.6).
             case .handshake where content.dropLast().elementsEqual(Self.keyUpdate) && content.last ?? 2 <= 1:
                 owesUpdate = owesUpdate || content.last == 1

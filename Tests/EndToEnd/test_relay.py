@@ -92,6 +92,21 @@ def test_max_memory_bounds_the_process_however_the_heap_is_holed(lab):
     assert connection.send(new_queue(), *[bytes(200_000)] * 15) == 204
 
 
+def test_a_relay_that_is_half_drained_takes_blobs_again(lab):
+    relay = lab.relay("--max-memory", "40M", "--queue-rate", 0)
+    connection, queues = Connection(relay.port), [new_queue() for _ in range(100)]
+    round_robin = b"".join(request("/v1/send", queue, batch(bytes(1056))) for queue in queues)
+
+    def send_round():
+        connection.write(round_robin)
+        return [connection.read() for _ in queues].count(204)
+
+    stored = sum(iter(send_round, 0))
+    for queue in queues[::2]:
+        connection.fetch(queue)
+    assert sum(iter(send_round, 0)) > stored * 0.45
+
+
 def test_abandoned_connections_give_back_memory_and_descriptors(lab):
     relay = lab.relay(*METRICS)
     pid = relay.process.child.pid
