@@ -5,9 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import messenger
 import relay
 
-SUITES = {"relay": relay.run}
+SUITES = {"relay": relay.run, "files": messenger.files}
 
 
 def main() -> None:

@@ -30,9 +30,11 @@ package struct Descriptor: Sendable {
         }
     }
 
-    package func write(_ bytes: Bytes) throws(Failure) {
-        var done = 0
-        while done < bytes.count {
+    package func write(_ bytes: Bytes) throws(Failure) { try write(bytes[...]) }
+
+    package func write(_ bytes: ArraySlice<UInt8>) throws(Failure) {
+        var done = bytes.startIndex
+        while done < bytes.endIndex {
             let count = bytes[done...].withUnsafeBytes { Glibc.write(number, $0.baseAddress, $0.count) }
             if count >= 0 {
                 done += count

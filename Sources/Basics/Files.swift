@@ -75,6 +75,13 @@ package enum Files {
         guard rmdir(path) == 0 else { throw .system("remove \(path)") }
     }
 
+    /// Absolute, with no links left in it.
+    package static func resolve(_ path: String) throws(Failure) -> String {
+        guard let resolved = realpath(path, nil) else { throw .system("find \(path)") }
+        defer { free(resolved) }
+        return String(cString: resolved)
+    }
+
     package static func parent(of path: String) -> String {
         let parts = path.utf8.split(separator: UInt8(ascii: "/")).dropLast().map { String(decoding: $0, as: UTF8.self) }
         let start = path.utf8.first == UInt8(ascii: "/") ? "/" : parts.isEmpty ? "." : ""

@@ -39,6 +39,15 @@ package enum Quantities {
         return "\(total / Int64(unit.milliseconds))\(unit.names[0])"
     }
 
+    /// To three figures: `512 B`, `1.50 MiB`.
+    package static func describe(bytes: Int64) -> String {
+        guard let power = (1...4).last(where: { bytes >= 1 << (10 * $0) }) else { return "\(bytes) B" }
+        let hundredths = Int64(Double(bytes) * 100 / Double(Int64(1) << (10 * power)))
+        let fraction = String(100 + hundredths % 100).dropFirst().prefix(
+            hundredths < 1000 ? 2 : hundredths < 10000 ? 1 : 0)
+        return "\(hundredths / 100)\(fraction.isEmpty ? "" : ".")\(fraction) \(["KiB", "MiB", "GiB", "TiB"][power - 1])"
+    }
+
     private static func split(_ text: String) -> (number: Double, unit: String)? {
         let clean = text.trimmed.lowercased()
         let digits = clean.prefix { "0123456789.".contains($0) }

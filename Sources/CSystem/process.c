@@ -1,10 +1,12 @@
 #define _GNU_SOURCE
 #include "dyad_process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -24,11 +26,15 @@ int dyad_peer_user(int socket, uid_t *user) {
     return 0;
 }
 
-int dyad_spawn_detached(const char *path, char *const arguments[], int report, pid_t *child) {
+int dyad_spawn(char *const arguments[], const int descriptors[4], pid_t *child) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, report, 3);
-    for (int stream = 0; stream < 3; stream++) posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+    for (int number = 0; number < 4; number++) {
+        if (descriptors[number] >= 0) posix_spawn_file_actions_adddup2(&files, descriptors[number], number);
+    }
+    for (int number = 0; number < 4; number++) {
+        if (descriptors[number] < 0) posix_spawn_file_actions_addopen(&files, number, "/dev/null", O_RDWR, 0);
+    }
     posix_spawn_file_actions_addclosefrom_np(&files, 4);
 
     sigset_t none, all;
@@ -40,10 +46,19 @@ int dyad_spawn_detached(const char *path, char *const arguments[], int report, p
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    int error = posix_spawn(child, path, &files, &attributes, arguments, environ);
+    int error = posix_spawnp(child, arguments[0], &files, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return error;
 }
 
 void dyad_trim_heap(void) { malloc_trim(0); }
+
+int dyad_rename_exclusive(int directory, const char *from, const char *to) {
+    if (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0) return 0;
+    // Some network file systems lack the flag, but a link never replaces either.
+    if (errno != EINVAL || linkat(directory, from, directory, to, 0) != 0) return -1;
+    return unlinkat(directory, from, 0);
+}
+
+void dyad_start_writeback(int file) { sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE); }

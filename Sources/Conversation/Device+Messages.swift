@@ -54,6 +54,23 @@ extension Device {
         }
     }
 
+    package func body(of message: OutgoingMessage) -> Bytes {
+        peers[message.contact]?.delivery[outbox: .messages].body(of: message.id.number) ?? []
+    }
+
+    /// Queues a record for a protocol on top of the pair. It arrives once and in order within its lane, unless this
+    /// device restarts. A peer that provokes records and never takes them gets no more once they fill the lane.
+    package func post(record: Bytes, on lane: Packet.Lane, to contact: Contact.ID) {
+        guard let peer = peers[contact], peer.delivery[outbox: lane].cost < 2 * Limits.window.upperBound else { return }
+        _ = peer.delivery[outbox: lane].append(record, at: now.instant)
+        context.wake(peer)
+    }
+
+    /// Whether the bulk lane would send more soon.
+    package func wantsBulk(for contact: Contact.ID) -> Bool {
+        peers[contact].map { $0.delivery[outbox: .bulk].wantsMore } ?? false
+    }
+
     /// Oldest first, from one contact or from all.
     package func unread(
         from contact: Contact.ID? = nil, after arrival: UInt64 = 0, limit: Int,

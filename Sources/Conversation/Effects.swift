@@ -35,6 +35,8 @@ package enum Notice {
     case state(MessageID, MessageState, Contact.ID)
     case terms(Contact.ID, Term, TermChange)
     case pong(Contact.ID, ping: UInt64)
+    /// A record of a protocol that runs on top of the pair, such as files. Its first byte says which.
+    case record(Bytes, Contact.ID)
     /// A step is waiting because it could not be stored.
     case cannotStore(Failure)
 }

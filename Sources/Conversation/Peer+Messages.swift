@@ -27,7 +27,9 @@ extension Peer {
 
     func markRead(_ id: MessageID) -> Bool {
         guard let message = discard(id) else { return false }
-        history.append(Message(id: id, contact: contact.id, isOutgoing: false, body: message.body, time: now))
+        history.append(
+            Message(id: id, contact: contact.id, isOutgoing: false, body: message.body, time: message.time, readAt: now)
+        )
         return true
     }
 
@@ -35,7 +37,10 @@ extension Peer {
         for change in changes {
             let id = MessageID(stream: delivery.stream, number: change.number)
             if change.state == .read {
-                history.append(Message(id: id, contact: contact.id, isOutgoing: true, body: change.body, time: now))
+                history.append(
+                    Message(
+                        id: id, contact: contact.id, isOutgoing: true, body: change.body, time: change.queuedAt ?? now,
+                        readAt: now))
             }
             context.report(.state(id, change.state, contact.id))
         }

@@ -129,11 +129,14 @@ final class Peer: Party {
             context.report(.pong(contact.id, ping: pings.removeFirst().id))
         }
         report(news.changes)
-        for case .message(let parcel, let body) in news.arrivals[.control] ?? [] {
-            delivery[inbox: .control].release(parcel)
-            // Kinds from later versions are skipped.
-            if body.first == Statement.kind, let statement = try? Statement(Fields(Bytes(body.dropFirst()))) {
-                terms.heard(statement)
+        for lane in [Packet.Lane.control, .bulk] {
+            for case .message(let parcel, let body) in news.arrivals[lane] ?? [] {
+                delivery[inbox: lane].release(parcel)
+                if body.first != Statement.kind {
+                    context.report(.record(body, contact.id))
+                } else if let statement = try? Statement(Fields(Bytes(body.dropFirst()))) {
+                    terms.heard(statement)
+                }
             }
         }
         take(news.arrivals[.messages] ?? [], from: packet.from)

@@ -23,6 +23,8 @@ package final class Daemon: TransportDelegate {
 
     var events = EventLog()
     var waiters = Waiters()
+    var transfers = Transfers()
+    let notifier: Notifier
     /// The last write that failed in the background, and when.
     var storeProblem: (failure: Failure, at: Instant)?
 
@@ -41,6 +43,7 @@ package final class Daemon: TransportDelegate {
         (self.home, self.lock) = (home, lock)
         loop = try EventLoop()
         transport = try Transport(loop: loop)
+        notifier = Notifier(loop: loop)
         listener = try Listener(ControlSocket(directory: home.directory), loop: loop)
 
         transport.delegate = self
@@ -108,8 +111,10 @@ package final class Daemon: TransportDelegate {
     func advance() {
         isAdvancePlanned = true
         state.now = Self.moment
-        // Serving a notice may give the device more to do.
-        while case let effects = state.advance(), !effects.isEmpty {
+        // Serving a notice may give the device more to do, and so may the room that it makes for a file.
+        var hasPumped = false
+        while case let effects = state.advance(), !effects.isEmpty || !exchange(&hasPumped, with: true) {
+            if effects.isEmpty { pumpFiles() } else { noteChange() }
             for effect in effects {
                 switch effect {
                 case .post(let blob, let mailbox): transport.post(blob, to: mailbox)
@@ -128,6 +133,7 @@ package final class Daemon: TransportDelegate {
         guard let due = state.deadline else { return }
         let next = loop.after(due - loop.now) { [self] in
             timer = nil
+            noteChange()
             advance()
         }
         timer = (next, due)

@@ -29,8 +29,13 @@ extension Daemon {
             record("pairing-failed", kind: reason.failure.kind, contact: name, "\(name): \(reason.failure.cause)")
         case .security(let event, let name):
             record("security", kind: event.rawValue, contact: name, event.explanation(name))
-        case .connected(let id): record("connected", contact: name(id), "connected to \(name(id))")
-        case .arrived: serveReaders()
+        case .connected(let id):
+            record("connected", contact: name(id), "connected to \(name(id))")
+            restartTransfers(with: id)
+        case .record(let bytes, let id): if let record = try? FileRecord(bytes) { receive(record, from: id) }
+        case .arrived(let id):
+            serveReaders()
+            announce { [self] in device.unread(from: id, limit: 1).first.map { ("New message", name(id), $0.body) } }
         case .state(let id, let state, let contact): report(id, state, contact)
         case .terms(let id, let term, let change):
             guard let contact = device.contact(id) else { return }
@@ -65,6 +70,9 @@ extension Daemon {
         ]
         let event = JSON.object(head.members.filter { !$0.value.isNull } + more.members + [("message", JSON(message))])
         events.add(event)
+        noteChange()
+        if name == "security" { announce { ("Security event", contact, Bytes(message.utf8)) } }
+        if kind == "offered" { announce { ("File offered", contact, Bytes(message.utf8)) } }
         for client in listener.clients.values where client.followsEvents { client.notify("event", event) }
     }
 
@@ -78,6 +86,19 @@ extension Daemon {
         for name in abandoned where !waiters.joins.contains(where: { $0.name == name }) { device.abandonJoin(name) }
         waiters.pings = waiters.pings.filter { $0.value.call.isOpen }
         serveReaders()
+        dropAbandonedTransfers()
+    }
+
+    func noteChange() {
+        for client in listener.clients.values where exchange(&client.watchesChanges, with: false) {
+            client.notify("changed", ["event": "changed"])
+        }
+    }
+
+    private func announce(_ news: @escaping () -> Notifier.News?) {
+        notifier.announce(command: value(of: .notify), showing: value(of: .notifyShow), news) { [self] in
+            record("warning", kind: "notify-failed", "\($0.cause); \($0.remedy)")
+        }
     }
 
     func name(_ id: Contact.ID) -> String { device.contact(id)?.name ?? "a removed contact" }

@@ -9,6 +9,31 @@ package enum SHA256 {
         crypto_hash_sha256(&digest, bytes, UInt64(bytes.count))
         return digest
     }
+
+    /// For input that is too long to hold. OpenSSL's is several times as fast as libsodium's on long input.
+    package final class Stream {
+        private let context = EVP_MD_CTX_new()
+
+        package init() {
+            Libraries.start
+            precondition(EVP_DigestInit_ex(context, EVP_sha256(), nil) == 1, "OpenSSL has no SHA-256")
+        }
+
+        deinit { EVP_MD_CTX_free(context) }
+
+        package func update(_ bytes: ArraySlice<UInt8>) {
+            _ = bytes.withUnsafeBytes { EVP_DigestUpdate(context, $0.baseAddress, $0.count) }
+        }
+
+        /// Of everything so far. More may follow.
+        package var digest: Bytes {
+            let copy = EVP_MD_CTX_new()
+            defer { EVP_MD_CTX_free(copy) }
+            var digest = Bytes(repeating: 0, count: SHA256.size)
+            precondition(EVP_MD_CTX_copy_ex(copy, context) == 1 && EVP_DigestFinal_ex(copy, &digest, nil) == 1)
+            return digest
+        }
+    }
 }
 
 /// HMAC-SHA256.

@@ -6,6 +6,8 @@ package struct Packet: Equatable {
     package enum Lane: UInt8, CaseIterable, Sendable {
         case control = 0
         case messages = 1
+        /// Files. It gets only the space that the others leave.
+        case bulk = 2
     }
 
     /// A message travels as one or more pieces with consecutive numbers, and is known by the first.

@@ -23,7 +23,8 @@ struct Command: Sendable {
 
     static let sections: [(title: String, commands: [Command])] = [
         ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
-        ("Messages", [.send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
+        ("Messages", [.chat, .send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
+        ("Files", [.sendFile, .recvFile]),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
         ("Settings", relayCommands + configCommands),
     ]

@@ -1,5 +1,4 @@
 import Basics
-import CSystem
 import Control
 import Daemon
 import Glibc
@@ -32,17 +31,18 @@ struct Launcher {
 
     /// False if another daemon got there first.
     private func spawn() throws(Failure) -> Bool {
-        var ends: [Int32] = [-1, -1]
-        guard pipe(&ends) == 0 else { throw .system("make a pipe") }
-        defer { close(ends[0]) }
-        var child: pid_t = 0
-        let words = ["daemon", "--detached"] + (home.isExplicit ? ["--home", home.directory] : [])
+        let (reading, writing) = try Subprocess.pipe()
+        defer { close(reading) }
+        let words =
+            try [Self.ownProgram(), "daemon", "--detached"] + (home.isExplicit ? ["--home", home.directory] : [])
         _ = Self.setTunables()
-        let code = try Self.withOwnProgram(words) { dyad_spawn_detached($0, $1, ends[1], &child) }
-        close(ends[1])
-        guard code == 0 else { throw .system("start the daemon", code: code) }
+        let child: pid_t
+        do {
+            defer { close(writing) }
+            child = try Subprocess.spawn(words, report: writing)
+        }
 
-        let pipe = Descriptor(ends[0], name: "the daemon's report")
+        let pipe = Descriptor(reading, name: "the daemon's report")
         guard pipe.wait(for: POLLIN, until: deadline) else { throw .timedOut }
         guard let report = try? JSON(parsing: pipe.read()) else {
             throw Failure(
@@ -60,7 +60,8 @@ struct Launcher {
     /// The daemon's side: returns when it is stopped.
     static func runDaemon(home: Home, isDetached: Bool) throws(Failure) {
         if setTunables() {
-            _ = try withOwnProgram(System.words.map { String(decoding: $0, as: UTF8.self) }) { execv($0, $1) }
+            Subprocess.replaceThisProcess(
+                with: try [ownProgram()] + System.words.map { String(decoding: $0, as: UTF8.self) })
         }
         umask(0o077)
         let daemon: Daemon
@@ -84,9 +85,7 @@ struct Launcher {
         }
         // The caller's directory should be free to go, but OpenSSL reads these paths later.
         for name in ["SSL_CERT_FILE", "SSL_CERT_DIR"] {
-            guard let path = System.environment(name).flatMap({ realpath($0, nil) }) else { continue }
-            setenv(name, path, 1)
-            free(path)
+            if let path = System.environment(name).flatMap({ try? Files.resolve($0) }) { setenv(name, path, 1) }
         }
         _ = chdir("/")
         daemon.run()
@@ -99,13 +98,5 @@ struct Launcher {
         return setenv("GLIBC_TUNABLES", present.map { $0 + ":" + tunables } ?? tunables, 1) == 0
     }
 
-    private static func withOwnProgram(
-        _ words: [String], _ body: (String, [UnsafeMutablePointer<CChar>?]) -> Int32
-    ) throws(Failure) -> Int32 {
-        guard let resolved = realpath("/proc/self/exe", nil) else { throw .system("find this program") }
-        let path = String(cString: resolved)
-        let vector = [resolved] + words.map { strdup($0) }
-        defer { for word in vector { free(word) } }
-        return body(path, vector + [nil])
-    }
+    private static func ownProgram() throws(Failure) -> String { try Files.resolve("/proc/self/exe") }
 }

@@ -217,6 +217,7 @@ class Lab:
     def close(self):
         for process in self.processes:
             process.child.terminate()
+            process.child.send_signal(signal.SIGCONT)
         for home in self.homes:
             home.run("stop", "--force", "--timeout", 10, status=None)
         for process in self.processes:

@@ -93,16 +93,6 @@ def test_an_old_copy_of_a_home_needs_no_repair(lab, pair):
     assert copy.texts(1) == ["for whoever has the keys"] and alice.alarms() == []
 
 
-@pytest.fixture
-def small_disk(lab):
-    (disk := lab.path("disk")).mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "dyad-test", disk], capture_output=True).returncode:
-        assert not os.environ.get("CI"), "CI must be able to mount a tmpfs"
-        pytest.skip("needs the right to mount a tmpfs")
-    lab.closers.append(lambda: subprocess.run(["umount", "--lazy", disk], check=True))
-    return disk
-
-
 def test_a_full_disk_stops_changes_and_no_messages(lab, relay, small_disk):
     alice, bob = lab.pair(relay, bob=lab.home(small_disk / "home"))
     with pytest.raises(OSError):

@@ -185,3 +185,26 @@ def test_answering_no_removes_the_contact(lab, relay):
     terminal.enter("no")
     terminal.shows("status 4")
     assert bob.json("contacts") == []
+
+
+@pytest.mark.parametrize("dark_terminal", [True, False])
+def test_a_picture_of_the_qr_code_pairs(lab, relay, dark_terminal):
+    alice, bob = lab.home(), lab.home()
+    shown = alice.run("invite", "bob", "--relay", relay.address, "--no-wait", "--qr")
+    assert re.fullmatch(r"dyad1\w+\n", shown.stdout)
+    # A screenshot: each character is two modules, of six pixels each way.
+    lines = [line for line in shown.stderr.splitlines() if "█" in line or "▀" in line]
+    rows = [
+        bytes(255 * ((cell in half) == dark_terminal) for cell in line for _ in range(6))
+        for line in lines
+        for half in ("█▀", "█▄")
+    ]
+    (image := lab.root / "shot [1].pgm").write_bytes(
+        b"P5 %d %d 255\n" % (len(rows[0]), 6 * len(rows)) + b"".join(row * 6 for row in rows)
+    )
+    assert bob.one("join", "alice", "--image", image)["event"] == "paired"
+    image.write_bytes(b"P5 9 9 255\n" + bytes(81))
+    assert bob.fails(2, "join", "other", "--image", image) == "no-qr-code"
+    assert (
+        "zbar-tools" in lab.home(env={"PATH": "/nonexistent"}).run("join", "other", "--image", image, status=1).stderr
+    )

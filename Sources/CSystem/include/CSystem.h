@@ -2,3 +2,4 @@
 #include "dyad_crypto.h"
 #include "dyad_net.h"
 #include "dyad_process.h"
+#include "dyad_terminal.h"

@@ -9,9 +9,15 @@ int dyad_forbid_core_dumps(void);
 /// The user at the other end of a Unix socket. Returns 0, or -1 with errno set.
 int dyad_peer_user(int socket, uid_t *user);
 
-/// Starts `path` in a session of its own, with /dev/null as its standard streams, `report` as descriptor 3, and no
-/// other descriptor or signal setting of ours. Returns 0 or an error number.
-int dyad_spawn_detached(const char *path, char *const arguments[], int report, pid_t *child);
+/// Starts a program from the PATH in a session of its own. `descriptors` become its 0 to 3, with /dev/null for any that
+/// is -1; it gets no other descriptor or signal setting of ours. Returns 0 or an error number.
+int dyad_spawn(char *const arguments[], const int descriptors[4], pid_t *child);
+
+/// Renames within a directory, and fails with EEXIST rather than replace anything. Returns 0, or -1 with errno set.
+int dyad_rename_exclusive(int directory, const char *from, const char *to);
+
+/// Starts writing a file's dirty pages to disk without waiting, so that a later fsync is short.
+void dyad_start_writeback(int file);
 
 /// Gives the allocator's free pages back to the kernel.
 void dyad_trim_heap(void);

@@ -47,6 +47,7 @@ struct Delivery {
     private var retry: Retry?
     private var timed: (packet: UInt64, at: Instant)?
     private(set) var roundTrip: Duration?
+    private var quickest = Duration.seconds(10)
 
     init(stream: StreamID) { self.stream = stream }
 
@@ -72,7 +73,7 @@ struct Delivery {
         guard stream != peerStream else { return nil }
         (peerStream, seen, owing) = (stream, 0, .none)
         for lane in Packet.Lane.allCases { self[inbox: lane].restart() }
-        _ = self[outbox: .control].restart()
+        for lane in [Packet.Lane.control, .bulk] { _ = self[outbox: lane].restart() }
         return self[outbox: .messages].restart()
     }
 
@@ -104,7 +105,8 @@ struct Delivery {
             news.arrivals[lane] = self[inbox: lane].accept(section.pieces, floor: section.floor)
             // A packet that was overtaken still brings pieces, but its receipts are out of date.
             guard packet.number > seen else { continue }
-            let changes = self[outbox: lane].apply(section.receipt, seen: theySaw)
+            let changes = self[outbox: lane].apply(
+                section.receipt, seen: theySaw, isQueueing: lane == .bulk && isQueueing)
             if lane == .messages { news.changes = changes }
         }
         seen = max(seen, packet.number)
@@ -155,11 +157,15 @@ struct Delivery {
         return min(.seconds(3), (roundTrip ?? .milliseconds(250)) * 2 + .milliseconds(60 + inFlight / 1024))
     }
 
+    /// Round trips have grown, so a file is filling some buffer that messages must wait in too.
+    private var isQueueing: Bool { roundTrip ?? .zero > quickest * 2 + .milliseconds(200) }
+
     private mutating func measure(at now: Instant, wasProbing: Bool) {
         guard let (packet, sentAt) = timed, acknowledged >= packet else { return }
         timed = nil
         // An answer to a later probe says nothing about this packet, and one from a peer that slept says nothing at all.
         guard acknowledged == packet || !wasProbing, now - sentAt < .seconds(10) else { return }
+        quickest = min(quickest, now - sentAt)
         roundTrip = roundTrip.map { ($0 * 3 + (now - sentAt)) / 4 } ?? now - sentAt
     }
 }

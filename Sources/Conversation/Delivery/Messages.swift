@@ -6,8 +6,9 @@ package struct Message {
     package let contact: Contact.ID
     package let isOutgoing: Bool
     package let body: Bytes
-    /// When it arrived, or, in the history, when it was read.
+    /// When it was queued, or arrived.
     package let time: Instant
+    package var readAt: Instant?
     /// Orders unread messages across contacts.
     package var arrival: UInt64 = 0
 }
@@ -70,7 +71,8 @@ struct History {
     /// Returns when the next one expires.
     mutating func expire(at now: Instant, lifetime: Duration) -> Instant? {
         while let oldest = messages.first {
-            guard now >= oldest.time + lifetime else { return oldest.time + lifetime }
+            let end = (oldest.readAt ?? oldest.time) + lifetime
+            guard now >= end else { return end }
             dropOldest()
         }
         return nil

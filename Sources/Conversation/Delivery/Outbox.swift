@@ -14,6 +14,7 @@ struct Outbox {
         let state: MessageState
         /// Only for `read`, when the outbox lets go of it.
         var body = Bytes()
+        var queuedAt: Instant?
     }
 
     private struct Entry {
@@ -54,6 +55,7 @@ struct Outbox {
     }
 
     var expiry: Instant? { entries.first.map { $0.queuedAt + Limits.unreadLife } }
+    var wantsMore: Bool { cost < window }
     var costInFlight: Int { total(below: next) - total(below: delivered) }
     /// The peer has too much unread to take the next piece.
     var isHeldBack: Bool { next < end && next == delivered && total(below: next + 1) - total(below: next) > room }
@@ -64,6 +66,10 @@ struct Outbox {
             let size = (last.message...last.piece.number).reduce(0) { $0 + self[$1].piece.body.count }
             return (last.message, last.piece.number < delivered ? .delivered : .queued, size, last.queuedAt)
         }
+    }
+
+    func body(of message: UInt64) -> Bytes {
+        Bytes(entries[Int(message - floor)...].prefix { $0.message == message }.map(\.piece.body).joined())
     }
 
     /// Returns the message's number.
@@ -138,7 +144,7 @@ struct Outbox {
 
     /// `seen` is the highest of our packets that the peer had when it wrote the receipt. Whatever was sent in that one
     /// or before, and is still missing, is lost. Every number in the receipt is clamped to what was really sent.
-    mutating func apply(_ receipt: Packet.Receipt, seen: UInt64) -> [Change] {
+    mutating func apply(_ receipt: Packet.Receipt, seen: UInt64, isQueueing: Bool) -> [Change] {
         var changes: [Change] = []
         let before = total(below: delivered)
         while delivered < min(receipt.deliveredBelow, next) {
@@ -149,7 +155,9 @@ struct Outbox {
             delivered += 1
         }
         room = Int(clamping: receipt.room)
-        window = min(Limits.window.upperBound, window + total(below: delivered) - before)
+        let gain = total(below: delivered) - before
+        window =
+            isQueueing ? max(Limits.window.lowerBound, window - gain / 2) : min(Limits.window.upperBound, window + gain)
 
         var missing = RangeSet<UInt64>()
         while let flight = flights.first, flight.packet <= seen {
@@ -169,7 +177,8 @@ struct Outbox {
                 self[number].isDone = true
             } else if self[number].piece.flags.contains(.last) {
                 let first = self[number].message
-                changes.append(Change(number: first, state: .read, body: void(message: first)))
+                changes.append(
+                    Change(number: first, state: .read, body: void(message: first), queuedAt: self[first].queuedAt))
                 for part in first...number { self[part].isDone = true }
             }
         }

@@ -1,19 +1,14 @@
 import Basics
 import Control
 import Conversation
+import Glibc
 
 extension Daemon {
     /// What one answer to `recv` carries at most, though always one message.
     private static let readLimit = (count: 1000, bytes: 256 << 10)
 
     func send(_ call: Call) throws(Failure) -> JSON? {
-        let contact = try device.contact(named: call.string("contact"))
-        let isStrict = try call.flag("require_verified") || isOn(.requireVerified)
-        guard contact.isVerified || !isStrict else {
-            throw Failure(
-                .refused, "unverified", "\(contact.name) is not verified",
-                remedy: "compare the SAS with 'dyad verify \(contact.name.shellQuoted)'")
-        }
+        let contact = try recipient(of: call)
         let items = call.params["messages"].isNull ? [call.params] : call.params["messages"].elements
         let bodies = items.compactMap(\.body)
         guard bodies.count == items.count else { throw call.bad("text", "a string, unless 'base64' is given") }
@@ -45,6 +40,17 @@ extension Daemon {
         }
         finish()
         return nil
+    }
+
+    func recipient(of call: Call) throws(Failure) -> Contact {
+        let contact = try device.contact(named: call.string("contact"))
+        let isStrict = try call.flag("require_verified") || isOn(.requireVerified)
+        guard contact.isVerified || !isStrict else {
+            throw Failure(
+                .refused, "unverified", "\(contact.name) is not verified",
+                remedy: "compare the SAS with 'dyad verify \(contact.name.shellQuoted)'")
+        }
+        return contact
     }
 
     func receive(_ call: Call) throws(Failure) -> JSON? {
@@ -149,5 +155,7 @@ extension Daemon {
         return .object(members)
     }
 
-    func unixTime(_ instant: Instant?) -> JSON { JSON(instant.map { System.unixTime - (loop.now - $0).seconds }) }
+    func unixTime(_ instant: Instant?) -> JSON {
+        JSON(instant.map { (System.milliseconds(on: CLOCK_REALTIME) - (loop.now - $0).milliseconds) / 1000 })
+    }
 }

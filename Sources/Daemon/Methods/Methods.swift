@@ -6,6 +6,7 @@ import Glibc
 /// The socket's methods. One that returns nil answers its call later.
 extension Daemon {
     func handle(_ call: Call) {
+        if ["verify", "rename", "remove"].contains(call.method) { noteChange() }
         answer(call) { () throws(Failure) in
             switch call.method {
             case "hello":
@@ -29,6 +30,9 @@ extension Daemon {
             case "outbox": return try outbox(call)
             case "cancel": return try cancel(call)
             case "history": return try history(call)
+            case "conversation": return try conversation(call)
+            case "file.send": return try sendFile(call)
+            case "file.recv": return try receiveFile(call)
             case "lifetime": return try lifetime(call)
             case "ping": return try ping(call)
 

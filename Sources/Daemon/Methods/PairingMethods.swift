@@ -76,6 +76,7 @@ extension Daemon {
         let contact = try device.contact(named: call.string("contact"))
         try device.remove(contact.name)
         serveReaders()
+        dropAbandonedTransfers()
         return ["event": "removed", "contact": JSON(contact.name)]
     }
 

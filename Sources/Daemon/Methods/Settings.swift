@@ -22,7 +22,28 @@ package struct Setting: Sendable {
         return "\(wait.seconds)s"
     }
 
-    package static let all = [pollWait, requirePQ, requireVerified]
+    static let notify = Self(
+        key: "notify", help: "off, on (notify-send), or a command that reads a line of standard input", standard: "off"
+    ) {
+        text throws(Failure) in
+        if let choice = try? onOrOff(text) { return choice }
+        guard Notifier.words(in: text)?.isEmpty == false else {
+            throw .usage("that command is empty, or has an open quote", remedy: "write it as at a shell")
+        }
+        return text.trimmed
+    }
+    static let notifyShow = Self(
+        key: "notify-show", help: "what a notification gives away: nothing, name or text", standard: "nothing"
+    ) {
+        text throws(Failure) in
+        let choice = text.trimmed.lowercased()
+        guard ["nothing", "name", "text"].contains(choice) else {
+            throw .usage("notify-show is nothing, name or text", remedy: "give one of those")
+        }
+        return choice
+    }
+
+    package static let all = [notify, notifyShow, pollWait, requirePQ, requireVerified]
 
     private static func onOrOff(_ text: String) throws(Failure) -> String {
         switch text.trimmed.lowercased() {

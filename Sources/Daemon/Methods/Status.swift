@@ -34,7 +34,7 @@ extension Daemon {
         return "no relay of \(peer.contact.name) works, so messages wait here\(limit): \(first.cause)"
     }
 
-    private func describe(_ peer: PeerStatus) -> JSON {
+    func describe(_ peer: PeerStatus) -> JSON {
         let contact = peer.contact
         var notes: [String] = []
         if contact.lifetime.incoming != nil { notes.append(contact.describe(.proposed, of: .lifetime)) }
@@ -47,12 +47,15 @@ extension Daemon {
             )
         }
         if !contact.relays.offers.isEmpty { notes.append("\(contact.name) has not answered your proposed relays") }
+        let files = transfers.offers.filter { $0.contact == contact.id }.map { describe($0) as String }
+        notes += files.map { $0 + "; take it with 'dyad recv-file'" }
         let more: JSON = [
             "connection": JSON(peer.connection.rawValue), "last_heard": unixTime(peer.lastHeard),
             "round_trip_ms": JSON(peer.roundTrip?.milliseconds), "relays": JSON(peer.relays.map(\.location)),
             "sending_by": JSON(peer.preferredRelay?.location), "queued": JSON(peer.queued), "unread": JSON(peer.unread),
             "lifetime": JSON(contact.lifetime.value.duration.seconds), "stuck": JSON(reasonStuck(peer)),
-            "notes": JSON(notes),
+            "notes": JSON(notes), "offered_files": JSON(files),
+            "offered_lifetime": JSON(contact.lifetime.incoming?.value.duration.seconds),
         ]
         return .object(contact.json.members + more.members)
     }

@@ -33,6 +33,8 @@ final class Client {
     /// The arrival of the last message that it peeked at.
     var peeked: UInt64 = 0
     var followsEvents = false
+    /// It has a picture of a conversation, and wants to hear, once, when that is out of date.
+    var watchesChanges = false
 
     init(socket: Int32, loop: EventLoop, handle: @escaping (Call) -> Void, onClose: @escaping (Client) -> Void)
         throws(Failure)

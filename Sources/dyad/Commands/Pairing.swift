@@ -15,11 +15,13 @@ extension Command {
             Option("exclusive", help: "forbid every other relay, on both devices"),
             Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ,
             Option("no-wait", help: "return at once; the daemon finishes the pairing"),
+            Option("qr", help: "also show the code as a QR code, on standard error"),
             Option("cancel", help: "revoke the unused code for NAME"),
         ]
     ) { run throws(Failure) in
         let (name, waits) = (run.operands[0], !run.arguments.has("no-wait"))
         if run.arguments.has("cancel") { return try run.print(run.call("invite.cancel", ["contact": JSON(name)])) }
+        let encoder = run.arguments.has("qr") ? try QREncoder() : nil
         let life = try run.arguments.duration("ttl") ?? PairingCode.defaultLife
         let relays = try run.arguments.values("relay").map(relayAddress)
         let invitation = try run.call(
@@ -37,6 +39,10 @@ extension Command {
             run.say("Then paste this code, which works once, for \(Quantities.describe(life)). Send it privately.\n")
         }
         try run.print(invitation, invitation["code"].text)
+        if let encoder {
+            Descriptor.error.say(
+                try encoder.picture(of: invitation["code"].text, inColour: Descriptor.error.isTerminal && usesColour))
+        }
         guard waits else { return }
         if !run.isJSON { run.say("\nWaiting for \(name)... (Ctrl-C revokes the code)") }
         let outcome: JSON
@@ -57,7 +63,10 @@ extension Command {
             NAME is what you will call the other device. The code is read from a prompt or from standard input, and may be
             wrapped, quoted or inside other text. It gives up after 60s, unless --timeout says otherwise.
             """,
-        options: [.requirePQ, Option("yes", help: "connect to the code's relays without asking")]
+        options: [
+            .requirePQ, Option("image", "FILE", help: "read the code from a picture of its QR code"),
+            Option("yes", help: "connect to the code's relays without asking"),
+        ]
     ) { run throws(Failure) in
         let name = run.operands[0]
         guard (try? PairingCode(findingIn: name)) == nil else {
@@ -139,6 +148,10 @@ extension Option {
 
 extension Invocation {
     fileprivate func readCode() throws(Failure) -> PairingCode {
+        if let path = arguments.value("image") {
+            let text = try readQRCodes(inImageAt: path, until: deadline)
+            do { return try PairingCode(findingIn: text) } catch { throw error.failure }
+        }
         if operands.count > 1 {
             warn(
                 "a code in an argument can be seen by other users and stays in the shell's history; paste it at the prompt instead"

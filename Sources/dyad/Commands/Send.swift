@@ -15,7 +15,7 @@ extension Command {
         options: [
             Option("lines", help: "send each line of standard input as a message, as it arrives"),
             Option("wait", "STATE", help: "wait until it is delivered, or read"),
-            Option("require-verified", help: "refuse if the contact is not verified"),
+            .requireVerified,
         ]
     ) { run throws(Failure) in
         let sender = try Sender(run)
@@ -170,4 +170,8 @@ private final class Sender {
     private func warnOnce(_ warning: String) {
         if warnings.insert(warning).inserted { run.warn(warning) }
     }
+}
+
+extension Option {
+    static let requireVerified = Option("require-verified", help: "refuse if the contact is not verified")
 }

@@ -1,0 +1,207 @@
+import Basics
+import Control
+import Conversation
+import Wire
+
+struct Transfers {
+    /// Files on offer at once, to or from one contact.
+    static let limit = 256
+
+    var outgoing: [OutgoingFile] = []
+    var incoming: [IncomingFile] = []
+    var offers: [FileOffer] = []
+    var requests: [FileRequest] = []
+    var isPumpPlanned = false
+}
+
+/// Matches offers with the clients that take them, and moves their records.
+extension Daemon {
+    func sendFile(_ call: Call) throws(Failure) -> JSON? {
+        let (contact, path) = (try recipient(of: call), try call.absolutePath("path"))
+        guard transfers.outgoing.count(where: { $0.contact == contact.id }) < Transfers.limit else {
+            throw Failure(
+                .failed, "too-many", "\(Transfers.limit) files are already on offer to \(contact.name)",
+                remedy: "wait for some to be taken")
+        }
+        let name = FileRecord.safeName(try call.optionalString("name") ?? path)
+        let file = try OutgoingFile(path: path, name: name, contact: contact.id, call: call)
+        transfers.outgoing.append(file)
+        post(file.offer, to: contact.id)
+        call.client.notify(
+            "progress",
+            [
+                "event": "offer", "contact": JSON(contact.name), "name": JSON(name), "bytes": JSON(file.size),
+                "verified": JSON(contact.isVerified),
+            ])
+        return nil
+    }
+
+    func receiveFile(_ call: Call) throws(Failure) -> JSON? {
+        let contact = try call.optionalString("contact").map(device.contact(named:))
+        transfers.requests.append(
+            try FileRequest(call: call, contact: contact?.id, path: call.absolutePath("directory")))
+        matchOffers()
+        return nil
+    }
+
+    func describe(_ offer: FileOffer) -> String {
+        "\(name(offer.contact)) offers \(offer.name) (\(Quantities.describe(bytes: offer.size)))"
+    }
+
+    func receive(_ record: FileRecord, from contact: Contact.ID) {
+        switch record {
+        case .offer(let id, let size, let offered):
+            let known = (transfers.offers + transfers.incoming.map(\.offer)).filter { $0.contact == contact }
+            guard known.count < Transfers.limit, !known.contains(where: { $0.id == id }) else { return }
+            let offer = FileOffer(id: id, contact: contact, size: size, name: FileRecord.safeName(offered))
+            transfers.offers.append(offer)
+            self.record(
+                "file", kind: "offered", contact: name(contact), describe(offer),
+                more: ["name": JSON(offer.name), "bytes": JSON(size)])
+            matchOffers()
+        case .withdraw(let id, let outcome):
+            transfers.offers.removeAll { $0.contact == contact && $0.id == id }
+            for file in transfers.incoming where file.offer.contact == contact && file.offer.id == id {
+                if outcome == .sourceChanged {
+                    fail(file, .sourceChanged(file.offer.name), keepingOffer: false)
+                } else {
+                    wait(file, "the sender stopped")
+                }
+            }
+        case .accept(let run, let offset, let id, let digest):
+            transfers.outgoing.first { $0.contact == contact && $0.id == id }?.accepted(
+                run: run, offset: offset, digest: digest)
+        case .close(let run, let outcome):
+            guard let file = transfers.outgoing.first(where: { $0.contact == contact && $0.run == run }) else { return }
+            guard outcome == .done, file.isSent else {
+                return file.interrupted(outcome == .diskFull ? "the receiver's disk is full" : "the receiver stopped")
+            }
+            transfers.outgoing.removeAll { $0 === file }
+            file.call.succeed(file.summary)
+        case .start(let run, _), .chunk(let run, _, _), .end(let run, _):
+            guard let file = transfers.incoming.first(where: { $0.offer.contact == contact && $0.run == run }) else {
+                return
+            }
+            do { try take(record, into: file) } catch { fail(file, error) }
+        }
+    }
+
+    /// The peer has restarted: it has forgotten our offers and its own.
+    func restartTransfers(with contact: Contact.ID) {
+        transfers.offers.removeAll { $0.contact == contact }
+        for file in transfers.incoming where file.offer.contact == contact {
+            wait(file, "the sender's daemon restarted")
+        }
+        for file in transfers.outgoing where file.contact == contact {
+            file.interrupted("the receiver's daemon restarted")
+            post(file.offer, to: contact)
+        }
+    }
+
+    /// Ends the transfers whose client or contact has gone.
+    func dropAbandonedTransfers() {
+        let gone = Failure(.failed, "no-such-contact", "the contact was removed", remedy: "pair again")
+        func isGone(_ contact: Contact.ID?) -> Bool { contact.map { device.contact($0) == nil } ?? false }
+        for file in transfers.outgoing where !file.call.isOpen || isGone(file.contact) { withdraw(file, gone) }
+        for file in transfers.incoming where !file.request.call.isOpen || isGone(file.offer.contact) {
+            fail(file, gone)
+        }
+        for request in transfers.requests where isGone(request.contact) { request.call.fail(gone) }
+        transfers.requests.removeAll { !$0.call.isOpen }
+        transfers.offers = transfers.offers.filter { !isGone($0.contact) }
+        matchOffers()
+    }
+
+    /// A slice of each transfer's work. Files to one contact take turns.
+    func pumpFiles() {
+        var hasMore = false
+        for file in transfers.incoming where file.isHashing {
+            do {
+                if let record = try file.next() { post(record, to: file.offer.contact) } else { hasMore = true }
+            } catch { fail(file, error) }
+        }
+        for file in transfers.outgoing where file.run != nil {
+            var budget = 15
+            do throws(Failure) {
+                while budget > 0, device.wantsBulk(for: file.contact), let record = try file.next() {
+                    post(record, to: file.contact)
+                    budget -= 1
+                }
+            } catch { withdraw(file, error) }
+            hasMore = hasMore || budget == 0 || (file.isChecking && device.wantsBulk(for: file.contact))
+        }
+        if transfers.outgoing.count > 1 { transfers.outgoing.append(transfers.outgoing.removeFirst()) }
+        guard hasMore, !exchange(&transfers.isPumpPlanned, with: true) else { return }
+        loop.soon { [self] in
+            transfers.isPumpPlanned = false
+            advance()
+        }
+    }
+
+    private func post(_ record: FileRecord, to contact: Contact.ID) {
+        device.post(record: record.encoded, on: record.lane, to: contact)
+    }
+
+    private func matchOffers() {
+        for request in transfers.requests {
+            guard let index = transfers.offers.firstIndex(where: { request.contact ?? $0.contact == $0.contact }),
+                let contact = device.contact(transfers.offers[index].contact)
+            else { continue }
+            let offer = transfers.offers[index]
+            transfers.requests.removeAll { $0 === request }
+            request.call.client.notify(
+                "progress",
+                [
+                    "event": "offer", "contact": JSON(contact.name), "name": JSON(offer.name),
+                    "bytes": JSON(offer.size), "verified": JSON(contact.isVerified),
+                ])
+            do {
+                transfers.incoming.append(try IncomingFile(offer, from: contact, for: request))
+                transfers.offers.remove(at: index)
+            } catch { request.call.fail(error) }
+        }
+    }
+
+    private func take(_ record: FileRecord, into file: IncomingFile) throws(Failure) {
+        if case .start(_, let offset) = record { try file.start(at: offset) }
+        if case .chunk(_, let offset, let data) = record { try file.append(data, at: offset) }
+        guard case .end(_, let digest) = record else { return }
+        var summary = try file.finish(digest: digest)
+        summary["contact"] = JSON(name(file.offer.contact))
+        transfers.incoming.removeAll { $0 === file }
+        post(.close(run: file.run, .done), to: file.offer.contact)
+        file.request.call.succeed(summary)
+    }
+
+    /// The client goes on waiting, now only for this contact, which will offer the file again.
+    private func wait(_ file: IncomingFile, _ why: String) {
+        transfers.incoming.removeAll { $0 === file }
+        file.abandon(discarding: false)
+        file.request.contact = file.offer.contact
+        transfers.requests.append(file.request)
+        file.request.call.client.notify("progress", ["event": "waiting", "message": JSON(why)])
+        loop.soon { [self] in matchOffers() }
+    }
+
+    /// The offer stands, so running the command again resumes.
+    private func fail(_ file: IncomingFile, _ failure: Failure, keepingOffer: Bool = true) {
+        transfers.incoming.removeAll { $0 === file }
+        if keepingOffer { transfers.offers.insert(file.offer, at: 0) }
+        file.abandon(discarding: failure == .damagedTransfer)
+        post(
+            .close(
+                run: file.run,
+                failure.kind == "disk-full" ? .diskFull : failure == .damagedTransfer ? .damaged : .interrupted),
+            to: file.offer.contact)
+        let remedy =
+            failure.kind == "disk-full"
+            ? "free some space and run the command again; it resumes where it stopped" : failure.remedy
+        file.request.call.fail(Failure(failure.status, failure.kind, failure.cause, remedy: remedy))
+    }
+
+    private func withdraw(_ file: OutgoingFile, _ failure: Failure) {
+        transfers.outgoing.removeAll { $0 === file }
+        post(.withdraw(id: file.id, failure.kind == "source-changed" ? .sourceChanged : .interrupted), to: file.contact)
+        file.call.fail(failure)
+    }
+}

@@ -1,0 +1,94 @@
+import Basics
+
+/// The records that move a file: `kind (1) || id (8) || number (8) || rest`.
+///
+/// An offer has the sender's id. Each acceptance of it starts a *run* with an id of the receiver's, so that chunks
+/// left over from an interrupted run are never taken for the next one's.
+package enum FileRecord: Equatable {
+    package enum Outcome: UInt64, Sendable {
+        case done, interrupted, sourceChanged, diskFull, damaged, unreadable
+    }
+
+    /// So that a chunk is one piece.
+    package static let chunkSize = Packet.Piece.sizeLimit - headerSize
+    package static let nameLimit = 1024
+    private static let headerSize = 17
+
+    case offer(id: UInt64, size: Int64, name: String)
+    /// The receiver has this many bytes already, with this SHA-256.
+    case accept(run: UInt64, offset: Int64, offer: UInt64, digest: Bytes)
+    /// From there, or from 0 if those bytes are not the source's.
+    case start(run: UInt64, offset: Int64)
+    case chunk(run: UInt64, offset: Int64, data: ArraySlice<UInt8>)
+    case end(run: UInt64, digest: Bytes)
+    /// By the receiver.
+    case close(run: UInt64, Outcome)
+    /// By the sender.
+    case withdraw(id: UInt64, Outcome)
+
+    package init(_ bytes: Bytes) throws(Malformed) {
+        var reader = ByteReader(bytes)
+        let (kind, id) = (try reader.byte(), try reader.bigEndian(UInt64.self))
+        guard let number = Int64(exactly: try reader.bigEndian(UInt64.self)), number < 1 << 56 else {
+            throw Malformed()
+        }
+        let outcome = Outcome(rawValue: UInt64(number)) ?? .interrupted
+        switch kind {
+        case 2 where reader.remaining <= Self.nameLimit:
+            self = .offer(id: id, size: number, name: String(decoding: reader.rest(), as: UTF8.self))
+        case 3: self = .accept(run: id, offset: number, offer: try reader.bigEndian(), digest: try reader.take(32))
+        case 4: self = .start(run: id, offset: number)
+        case 5: self = .chunk(run: id, offset: number, data: bytes[Self.headerSize...])
+        case 6: self = .end(run: id, digest: try reader.take(32))
+        case 7: self = .close(run: id, outcome)
+        case 8: self = .withdraw(id: id, outcome)
+        default: throw Malformed()
+        }
+    }
+
+    package var lane: Packet.Lane {
+        switch self {
+        case .start, .chunk, .end: .bulk
+        case .offer, .accept, .close, .withdraw: .control
+        }
+    }
+
+    package var encoded: Bytes {
+        switch self {
+        case .offer(let id, let size, let name): return Self.record(2, id, size, ArraySlice(name.utf8))
+        case .accept(let run, let offset, let offer, let digest):
+            var rest = Bytes()
+            rest.append(bigEndian: offer)
+            return Self.record(3, run, offset, (rest + digest)[...])
+        case .start(let run, let offset): return Self.record(4, run, offset)
+        case .chunk(let run, let offset, let data): return Self.record(5, run, offset, data)
+        case .end(let run, let digest): return Self.record(6, run, 0, digest[...])
+        case .close(let run, let outcome): return Self.record(7, run, Int64(outcome.rawValue))
+        case .withdraw(let id, let outcome): return Self.record(8, id, Int64(outcome.rawValue))
+        }
+    }
+
+    private static func record(_ kind: UInt8, _ id: UInt64, _ number: Int64, _ rest: ArraySlice<UInt8> = []) -> Bytes {
+        var bytes = [kind]
+        bytes.reserveCapacity(headerSize + rest.count)
+        bytes.append(bigEndian: id)
+        bytes.append(bigEndian: number)
+        bytes += rest
+        return bytes
+    }
+
+    /// A base name that cannot leave its folder, hide, pass for an option or control a terminal, and that leaves room
+    /// for a number within a file system's 255 bytes.
+    package static func safeName(_ offered: String) -> String {
+        let base = offered.unicodeScalars.split { $0 == "/" || $0 == "\\" }.last ?? "".unicodeScalars[...]
+        let isInvisible = { (scalar: Unicode.Scalar) in
+            scalar.properties.generalCategory == .format && scalar != "\u{200d}"
+        }
+        var scalars = base.map { $0.controlsTerminals || isInvisible($0) ? "_" : $0 }
+            .drop { ".-~\u{200d}".unicodeScalars.contains($0) || $0.properties.isWhitespace }
+        // Shortened in the middle, to keep its ending.
+        while scalars.reduce(0, { $0 + $1.utf8.count }) > 230 { scalars.remove(at: scalars.endIndex - 16) }
+        let name = String(String.UnicodeScalarView(scalars)).trimmed
+        return name.isEmpty ? "file" : name
+    }
+}

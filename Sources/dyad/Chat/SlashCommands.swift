@@ -1,0 +1,89 @@
+import Basics
+import Control
+
+extension Chat {
+    static let help = [
+        "Enter sends, Alt-Enter starts a line, Tab changes contact, PgUp and PgDn scroll, Ctrl-C leaves.",
+        "/verify [SAS]                   show the SAS, or check it against the other device's",
+        "/lifetime [DUR|accept|decline]  show, propose or answer how long messages stay",
+        "/send PATH, /save [DIR]         offer a file; take one that is on offer",
+        "/to NAME, /quit                 change contact; leave. Start with // to send a slash.",
+    ]
+
+    func perform(_ line: String) throws(Failure) {
+        let word = line.dropFirst().prefix { !$0.isWhitespace }
+        let rest = String(line[word.endIndex...]).trimmed
+        let argument = rest.isEmpty ? nil : rest
+        switch word.lowercased() {
+        case "help", "?": notes = Self.help
+        case "quit", "exit": isDone = true
+        case "to": try refresh(showing: rest)
+        case "verify":
+            let contact = try daemon.call("verify", ["contact": JSON(name), "sas": JSON(argument)])
+            notes = ["SAS: \(contact["sas"].text) (\(contact["words"].text))"]
+            notes.append(
+                contact["verified"].isTrue
+                    ? "\(name) is verified."
+                    : "Have \(name) read theirs out, by voice or in person, and type /verify THEIRS")
+        case "lifetime":
+            var params: JSON = ["contact": JSON(name)]
+            if ["accept", "decline"].contains(rest.lowercased()) {
+                params["accept"] = JSON(rest.lowercased() == "accept")
+            } else if let argument {
+                params["seconds"] = JSON(try Quantities.duration(argument, for: "a lifetime").seconds)
+            }
+            let result = try daemon.call("lifetime", params)
+            notes = [
+                result["proposed"].isNull
+                    ? "Read messages stay for \(result["seconds"].duration)."
+                    : "Proposed \(result["proposed"].duration) to \(name)."
+            ]
+        case "send", "send-file", "file":
+            guard let argument else { throw .usage("/send needs a file", remedy: "write /send PATH") }
+            try startTransfer("file.send", TransferProgress.sending(Self.path(argument), to: name))
+        case "save", "recv-file":
+            guard !picture["contact"]["offered_files"].elements.isEmpty else {
+                throw .usage("\(name) has no file on offer", remedy: "ask them to /send it")
+            }
+            try startTransfer("file.recv", TransferProgress.receiving(from: name, into: Self.path(argument ?? ".")))
+        case let other:
+            let guess = other.closest(in: ["help", "quit", "to", "verify", "lifetime", "send", "save"]).map {
+                "did you mean /\($0)?"
+            }
+            throw .usage(
+                "there is no command /\(other.prefix(20))", remedy: guess ?? "see /help, or start with // to send it")
+        }
+    }
+
+    func followTransfers(ready: [Int32]) {
+        transfers = transfers.compactMap { client, progress in
+            guard ready.contains(client.socket) else { return (client, progress) }
+            var progress = progress
+            do throws(Failure) {
+                try client.receive()
+                while let news = client.takeNotification() { if let line = progress.take(news) { notes = [line] } }
+                guard let file = try client.result() else { return (client, progress) }
+                notes = [progress.isSending ? "Sent \(progress.name)." : "Saved \(file["path"].text)"]
+            } catch {
+                notes = ["\(error.cause); \(error.remedy)"]
+            }
+            return nil
+        }
+    }
+
+    /// Each has a connection of its own, since the daemon answers only when it is over.
+    private func startTransfer(_ method: String, _ params: JSON) throws(Failure) {
+        guard let client = try run.runningDaemon() else { throw ControlClient.ended }
+        try client.start(method, params)
+        transfers.append((client, TransferProgress(isSending: method == "file.send")))
+    }
+
+    /// As typed, or as a file manager drops it: in quotes, or under a tilde.
+    private static func path(_ typed: String) -> String {
+        let bare =
+            typed.count > 1 && typed.first == typed.last && ["'", "\""].contains(typed.prefix(1))
+            ? String(typed.dropFirst().dropLast()) : typed
+        guard bare == "~" || bare.hasPrefix("~/"), let home = System.environment("HOME") else { return bare }
+        return home + bare.dropFirst()
+    }
+}

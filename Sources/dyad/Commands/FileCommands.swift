@@ -1,0 +1,63 @@
+import Basics
+import Control
+
+extension Command {
+    static let sendFile = Command(
+        "send-file", "NAME PATH", "offer a file, and wait until it has arrived whole",
+        details: "NAME takes it with 'dyad recv-file'. After any interruption, running either command again resumes.",
+        options: [.requireVerified]
+    ) { run throws(Failure) in
+        var params = try TransferProgress.sending(run.operands[1], to: run.operands[0])
+        params["require_verified"] = run.flag("require-verified")
+        try run.print(run.transfer("file.send", params, isSending: true))
+    }
+
+    static let recvFile = Command(
+        "recv-file", "[NAME]", "wait for a file, and save it",
+        details: """
+            It appears, readable only by you, once it is whole and verified, and its path is printed. It never replaces
+            another file. After any interruption, running the command again with the same folder resumes.
+            """,
+        options: [Option("dir", "DIR", help: "the folder to save it in, made if need be (the current one)")]
+    ) { run throws(Failure) in
+        let params = try TransferProgress.receiving(from: run.operand(0), into: run.arguments.value("dir") ?? ".")
+        let file = try run.transfer("file.recv", params, isSending: false)
+        try run.print(file, file["path"].text)
+    }
+}
+
+extension Invocation {
+    fileprivate func transfer(_ method: String, _ params: JSON, isSending: Bool) throws(Failure) -> JSON {
+        let daemon = try daemon()
+        var progress = TransferProgress(isSending: isSending)
+        let drawsBar = Descriptor.error.isTerminal
+        func draw(_ bar: String) { if drawsBar { try? Descriptor.error.write(Bytes("\r\u{1b}[K\(bar)".utf8)) } }
+        try daemon.start(method, params)
+        do throws(Failure) {
+            defer { draw("") }
+            while true {
+                while let news = daemon.takeNotification() {
+                    guard let line = progress.take(news) else { continue }
+                    draw("")
+                    say(line.visible())
+                }
+                if let result = try daemon.result() {
+                    draw("")
+                    if !isJSON { say("\(isSending ? "Sent" : "Received") \(progress.name), whole and verified.") }
+                    return result
+                }
+                if progress.isMoving { draw(progress.bar(width: Terminal.size.columns - 1)) }
+                // The bar goes on being drawn through an outage, so that its rate shows the stall.
+                if !drawsBar || !progress.isMoving || !hasTimeLeft || daemon.hasInput(before: System.now + .seconds(1))
+                {
+                    try daemon.receive()
+                }
+                guard hasTimeLeft else { throw .timedOut }
+            }
+        } catch  where error.status == .timedOut || error == ControlClient.ended {
+            throw Failure(
+                error.status, error.kind, error.cause,
+                remedy: "run the command again; the transfer resumes where it stopped")
+        }
+    }
+}

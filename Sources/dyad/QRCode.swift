@@ -1,0 +1,68 @@
+import Basics
+import Glibc
+
+/// Whether the person allows colour (no-color.org).
+var usesColour: Bool { System.environment("NO_COLOR") == nil && System.environment("TERM") != "dumb" }
+
+/// libqrencode, loaded only when it is asked for.
+struct QREncoder {
+    private typealias Encode =
+        @convention(c) (UnsafePointer<CChar>, Int32, Int32, Int32, Int32) -> UnsafeMutableRawPointer?
+    private typealias Free = @convention(c) (UnsafeMutableRawPointer) -> Void
+
+    /// The blank border that readers need, in modules.
+    private static let margin = 4
+
+    private let encode: Encode
+    private let release: Free
+
+    init() throws(Failure) {
+        guard let library = dlopen("libqrencode.so.4", RTLD_NOW), let encode = dlsym(library, "QRcode_encodeString"),
+            let release = dlsym(library, "QRcode_free")
+        else { throw .missing("libqrencode", package: "libqrencode4") }
+        (self.encode, self.release) = (unsafeBitCast(encode, to: Encode.self), unsafeBitCast(release, to: Free.self))
+    }
+
+    /// Two modules to a character. Light ones are drawn, which suits a dark terminal when colour may not be forced.
+    func picture(of code: String, inColour: Bool) throws(Failure) -> String {
+        // In upper case a code fits QR's denser alphanumeric mode. The arguments are: any size, least correction,
+        // 8-bit text, keep the case.
+        guard let symbol = encode(code.uppercased(), 0, 0, 2, 1) else {
+            throw Failure(
+                .failed, "qr-too-long", "the code is too long for a QR code", remedy: "paste its text instead")
+        }
+        defer { release(symbol) }
+        // struct QRcode { int version; int width; unsigned char *data; }
+        let width = Int(symbol.load(fromByteOffset: 4, as: Int32.self))
+        let modules = symbol.load(fromByteOffset: 8, as: UnsafePointer<UInt8>.self)
+        func isLight(_ x: Int, _ y: Int) -> Bool {
+            !(0..<width).contains(x) || !(0..<width).contains(y) || modules[y * width + x] & 1 == 0
+        }
+        return stride(from: -Self.margin, to: width + Self.margin, by: 2).map { y in
+            let row = (-Self.margin..<width + Self.margin).map { x in
+                [" ", "▄", "▀", "█"][(isLight(x, y) ? 2 : 0) + (isLight(x, y + 1) ? 1 : 0)]
+            }
+            return inColour ? "\u{1b}[97;40m\(row.joined())\u{1b}[m" : row.joined()
+        }.joined(separator: "\n")
+    }
+}
+
+/// The text of every QR code in a picture, by zbarimg.
+func readQRCodes(inImageAt path: String, until deadline: Instant?) throws(Failure) -> String {
+    // It gets the file open, because its image library gives meanings to some file names.
+    let image = open(path, O_RDONLY | O_CLOEXEC)
+    guard image >= 0 else { throw .system("open \(path)") }
+    defer { close(image) }
+    // Without --nodbus it would broadcast the code on the system bus.
+    let words = [
+        "zbarimg", "--nodbus", "--quiet", "--raw", "-Sdisable", "-Sqrcode.enable", "-Stest-inverted", "/dev/stdin",
+    ]
+    let (status, output) = try Subprocess.capture(
+        words, input: image, package: "zbar-tools", until: deadline ?? System.now + .seconds(60))
+    guard status == 0 else {
+        throw Failure(
+            .usage, "no-qr-code", status == 4 ? "there is no QR code in \(path)" : "cannot read \(path) as a picture",
+            remedy: "use a sharp PNG or JPEG that shows the whole code with its border")
+    }
+    return String(decoding: output, as: UTF8.self)
+}

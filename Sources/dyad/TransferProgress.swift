@@ -1,0 +1,66 @@
+import Basics
+import Control
+
+/// Follows the daemon's news of one transfer.
+struct TransferProgress {
+    /// The rate is measured over this much of the recent past.
+    private static let memory = Duration.seconds(5)
+
+    let isSending: Bool
+    private(set) var name = ""
+    private(set) var isMoving = false
+    private var total: Int64 = 0
+    private var samples = Deque<(time: Instant, bytes: Int64)>()
+
+    init(isSending: Bool) { self.isSending = isSending }
+
+    /// The daemon has another working directory, so it is given whole paths.
+    static func sending(_ path: String, to contact: String) throws(Failure) -> JSON {
+        ["contact": JSON(contact), "path": JSON(try Files.resolve(path)), "name": JSON(path)]
+    }
+
+    static func receiving(from contact: String?, into directory: String) throws(Failure) -> JSON {
+        try Files.makeDirectory(directory)
+        return ["contact": JSON(contact), "directory": JSON(try Files.resolve(directory))]
+    }
+
+    /// Returns a line for the person, if the news deserves one.
+    mutating func take(_ news: JSON) -> String? {
+        let bytes = news["bytes"].integer ?? 0
+        switch news["event"].text {
+        case "offer":
+            (name, total) = (news["name"].text, bytes)
+            let who = news["contact"].text + (news["verified"].isTrue ? "" : " (unverified)")
+            let what = "\(name) (\(Quantities.describe(bytes: total)))"
+            return isSending
+                ? "Offering \(what) to \(who), who takes it with 'dyad recv-file'." : "Receiving \(what) from \(who)."
+        case "started":
+            (isMoving, samples) = (true, Deque([(System.now, bytes)]))
+            return bytes > 0 ? "Resuming at \(Quantities.describe(bytes: bytes))." : nil
+        case "waiting":
+            isMoving = false
+            return "Paused: \(news["message"].text). Waiting to resume."
+        default:
+            samples.append((System.now, bytes))
+            while samples.count > 2, System.now - samples[1].time > Self.memory { samples.popFirst() }
+            return nil
+        }
+    }
+
+    func bar(width: Int) -> String {
+        guard let first = samples.first, let last = samples.last else { return "" }
+        let part = min(1, Double(last.bytes) / Double(max(1, total)))
+        let isStalled = System.now - last.time > Self.memory
+        let rate = isStalled ? 0 : (last.bytes - first.bytes) * 1000 / max(1, (System.now - first.time).milliseconds)
+        let seconds = rate > 0 ? (total - last.bytes) / rate : nil
+        let left =
+            seconds.map { "\($0 / 60):\(String(100 + $0 % 60).dropFirst()) left" } ?? (isStalled ? "stalled" : "")
+        let figures =
+            " \(Int(part * 100))% \(Quantities.describe(bytes: last.bytes)) \(Quantities.describe(bytes: rate))/s \(left)"
+        let length = max(0, min(30, width - 45))
+        let filled = Int(part * Double(length))
+        return String(
+            "[\(String(repeating: "#", count: filled))\(String(repeating: "-", count: length - filled))]\(figures)"
+                .prefix(max(0, width)))
+    }
+}
