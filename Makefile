@@ -1,12 +1,22 @@
 SWIFT ?= swift
 # Static, so that the programs run without a toolchain; -z now completes RELRO.
 RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now -Xswiftc -cross-module-optimization $(SWIFT_FLAGS)
-SWIFT_SOURCES = Package.swift Sources Relay Tests
+SWIFT_SOURCES = Package.swift Sources Relay Tests Examples
+
+# The programs to install or pack. They are built first, unless BIN names others, or they exist and Swift is out of
+# reach, as under sudo.
+BIN = .build/release
+BUILT = $(if $(filter file,$(origin BIN)),$(shell command -v $(SWIFT) >/dev/null || ! test -x $(BIN)/dyad && echo build))
+DIST = dist
+# Paths reach the scripts through the environment and unexpanded, so that any character in them stays text.
+override PREFIX := $(value PREFIX)
+override DESTDIR := $(value DESTDIR)
+export BIN DIST PREFIX DESTDIR
 
 # Other people's test vectors are not kept here. Tests that need them skip where they are absent.
 export DYAD_PUBLIC_VECTORS ?= $(wildcard $(CURDIR)/../shared/vectors)
 
-.PHONY: build demo test bench lint format clean
+.PHONY: build demo test bench lint format install uninstall dist clean
 .NOTPARALLEL:
 
 build:
@@ -33,7 +43,7 @@ bench: build .venv/ready
 lint: .venv/ready
 	@scripts/packages.sh lint
 	$(SWIFT) format lint --strict --parallel -r $(SWIFT_SOURCES)
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh Examples/*.sh
 	.venv/bin/ruff check -q .
 	.venv/bin/ruff format -q --diff .
 	.venv/bin/mypy
@@ -41,6 +51,16 @@ lint: .venv/ready
 format: .venv/ready
 	.venv/bin/ruff format -q .
 	$(SWIFT) format --in-place --parallel -r $(SWIFT_SOURCES)
+
+install: $(BUILT)
+	@scripts/install.sh install
+
+uninstall:
+	@scripts/install.sh uninstall
+
+dist: $(BUILT)
+	@scripts/packages.sh dist
+	@scripts/dist.sh
 
 clean:
 	rm -rf .build

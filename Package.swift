@@ -7,6 +7,7 @@ let package = Package(
     products: [
         .executable(name: "dyad", targets: ["dyad"]),
         .executable(name: "dyad-relay", targets: ["dyad-relay"]),
+        .library(name: "DyadKit", targets: ["DyadKit"]),
         .library(name: "Noise", targets: ["Noise"]),
     ],
     targets: [
@@ -25,10 +26,14 @@ let package = Package(
         .target(
             name: "Daemon",
             dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Net", "Control"]),
+        .target(name: "DyadKit", dependencies: ["CSystem", "Basics", "Vault", "Control"]),
+        .target(name: "Reference", dependencies: ["Basics"]),
         .executableTarget(
             name: "dyad",
-            dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Control", "Daemon"]),
-        .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net"], path: "Relay"),
+            dependencies: [
+                "CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Control", "Daemon", "Reference",
+            ]),
+        .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net", "Reference"], path: "Relay"),
 
         .target(
             name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation"],

@@ -52,6 +52,7 @@ struct Settings {
     static let help = """
         Usage: dyad-relay [OPTION]...
                dyad-relay healthcheck [OPTION]...
+               dyad-relay manual | completion SHELL
 
         Holds encrypted blobs for dyad, in memory, until they are fetched. The first line of
         output is the relay's address: give it to 'dyad invite NAME --relay ADDRESS'.

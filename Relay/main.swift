@@ -9,6 +9,8 @@ do throws(Failure) {
         Descriptor.output.say(Settings.help)
     } else if arguments.has("version") {
         Descriptor.output.say("dyad-relay \(dyadVersion)")
+    } else if let text = try Documentation.answer(to: arguments) {
+        try Descriptor.output.write(Bytes(text.utf8))
     } else {
         TLSContext.initializeLibrary()
         System.raiseDescriptorLimit()

@@ -4,11 +4,12 @@ set -euo pipefail
 
 case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
-test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd) ;;
+test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd git man-db zsh fish dpkg-dev) ;;
 bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan) ;;
+dist) wanted=(binutils dpkg-dev) ;;
 python) wanted=(python3 python3-venv) ;;
 lint) wanted=(shellcheck) ;;
-*) echo "usage: $0 build|test|bench|python|lint" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|bench|dist|python|lint" >&2 && exit 2 ;;
 esac
 
 if [[ $1 == build ]] && ! command -v "${SWIFT:-swift}" >/dev/null; then

@@ -27,6 +27,7 @@ struct Command: Sendable {
         ("Files", [.sendFile, .recvFile]),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
         ("Settings", relayCommands + configCommands),
+        ("Setting up", serviceCommands + [.completion, .manual]),
     ]
     static let all = sections.flatMap(\.commands)
 

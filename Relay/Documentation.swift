@@ -1,0 +1,49 @@
+import Basics
+import Reference
+
+/// The man page and the completions, both from the option table.
+enum Documentation {
+    private static let commands = [
+        ("healthcheck", "exit 0 if the relay that was started here with the same options answers"),
+        ("completion", "print the completion script for bash, zsh or fish"),
+        ("manual", "print the man page"),
+    ]
+
+    /// Nil when the command line asks for neither.
+    static func answer(to arguments: Arguments) throws(Failure) -> String? {
+        let operands = arguments.operands.map { String(decoding: $0, as: UTF8.self) }
+        if operands == ["manual"] { return manual }
+        guard operands.first == "completion" else { return nil }
+        return try Shell.respond(to: Array(operands.dropFirst()), program: "dyad-relay") { words in
+            let line = PartialLine(words, options: Settings.options)
+            return line.complete(value: Completion.init) {
+                line.operands.isEmpty
+                    ? .words(commands) : line.operands == ["completion"] ? Completion(placeholder: "SHELL") : .nothing
+            }
+        }
+    }
+
+    private static var manual: String {
+        var page = ManualPage(program: "dyad-relay", summary: "hold encrypted blobs for dyad until they are fetched")
+        page.section("Synopsis")
+        page.paragraph("dyad-relay [COMMAND] [OPTION]...")
+        page.section("Description")
+        page.paragraph(
+            """
+            Without a command it serves, and keeps every blob in memory only. The first line of output is the relay's
+            address: give it to 'dyad invite NAME --relay ADDRESS'.
+            """)
+        page.section("Commands")
+        page.list(commands)
+        page.section("Options")
+        page.list(Settings.options)
+        page.section("Signals")
+        page.list([
+            ("SIGHUP", "reload the certificate, key and tokens, and keep the old ones on error"),
+            ("SIGTERM", "stop; the blobs are lost, and their senders send them again"),
+        ])
+        page.section("See also")
+        page.paragraph("dyad(1), and relay.md in share/doc/dyad")
+        return page.source
+    }
+}

@@ -1,0 +1,137 @@
+import Basics
+import Control
+import Vault
+
+/// A client of one home's daemon.
+///
+/// Each call has a connection of its own, so any number may run at once, and a restart of the daemon fails only those
+/// under way. Calls throw `DyadError`, or `CancellationError` as soon as their task is cancelled. None has a time limit.
+public struct Dyad: Sendable {
+    private let home: Home
+    private let program: String?
+
+    /// Connects to nothing yet.
+    /// - Parameters:
+    ///   - home: As `--home`. Without it, `DYAD_HOME` or the XDG directories.
+    ///   - program: The `dyad` that starts the daemon when none is running: a path, or a name on the `PATH`. With nil,
+    ///     such a call fails as `not-running`.
+    public init(home: String? = nil, program: String? = "dyad") throws {
+        do { self.home = try Home(path: home) } catch { throw DyadError(error) }
+        self.program = program
+    }
+
+    /// The contacts, by name.
+    public func contacts() async throws -> [Contact] {
+        try await connect().call("contacts")["contacts"].elements.map(Contact.init)
+    }
+
+    /// Makes a one-time code, gives it to `share`, and waits for the other device to join. If `share` throws or the
+    /// task is cancelled, the code is revoked. Without `relays`, the home's own are used.
+    public func invite(
+        _ name: String, relays: [String] = [], life: Duration? = nil, requirePostQuantum: Bool = false,
+        share: (_ code: String) async throws -> Void
+    ) async throws -> Pairing {
+        let connection = try await connect()
+        let invitation = try await connection.call(
+            "invite",
+            [
+                "contact": JSON(name), "relays": JSON(relays), "ttl": JSON(life?.components.seconds), "wait": true,
+                "require_pq": JSON(requirePostQuantum),
+            ])
+        try await share(invitation["code"].text)
+        let outcome = try await connection.nextNotification()
+        guard outcome["error"].isNull else { throw DyadError(RPC.failure(in: outcome["error"])) }
+        return Pairing(outcome)
+    }
+
+    /// Pairs with the device that made `code`, through the relays that the code names.
+    public func join(_ name: String, code: String, requirePostQuantum: Bool = false) async throws -> Pairing {
+        let params: JSON = ["contact": JSON(name), "code": JSON(code), "require_pq": JSON(requirePostQuantum)]
+        return try await Pairing(connect().call("join", params))
+    }
+
+    /// Marks the contact verified if `sas`, as the other device shows it, matches. Otherwise throws `sas-mismatch`.
+    public func verify(_ name: String, sas: String) async throws {
+        _ = try await connect().call("verify", ["contact": JSON(name), "sas": JSON(sas)])
+    }
+
+    /// Sends up to 1 MiB, and returns its id once it has reached `goal`. A cancelled wait leaves it queued.
+    @discardableResult
+    public func send(_ body: [UInt8], to name: String, until goal: MessageState = .queued) async throws -> String {
+        let connection = try await connect()
+        let params: JSON = ["contact": JSON(name), "notify": goal == .queued ? .null : JSON(goal.rawValue)]
+        let id = try await connection.call("send", .object(params.members + [JSON.member(body: body)]))["ids"]
+            .elements.map(\.text).joined()
+        var state = MessageState.queued
+        while state != goal, state != .read {
+            let news = try await connection.nextNotification()
+            guard news["state"].text != "failed" else {
+                throw DyadError(
+                    Failure(
+                        .failed, "message-failed", "message \(id) failed: \(news["reason"].text)",
+                        remedy: "send it again if it still matters"))
+            }
+            state = MessageState(rawValue: news["state"].text) ?? state
+        }
+        return id
+    }
+
+    /// Sends text as UTF-8.
+    @discardableResult
+    public func send(_ text: String, to name: String, until goal: MessageState = .queued) async throws -> String {
+        try await send(Array(text.utf8), to: name, until: goal)
+    }
+
+    /// The unread messages, oldest first, and then each as it arrives. As with `recv --peek`, one stays unread until it
+    /// is acknowledged, so the next reader sees whatever this one did not finish.
+    public func messages(from name: String? = nil) async throws -> AsyncThrowingStream<Message, any Error> {
+        let connection = try await connect()
+        // One at a time, so that a message that was withdrawn meanwhile is not handed out from a stale batch.
+        let params: JSON = ["contact": JSON(name), "peek": true, "wait": true, "limit": 1]
+        return AsyncThrowingStream {
+            try await connection.call("recv", params)["messages"].elements.first.map(Message.init)
+        }
+    }
+
+    /// Marks a message read, and tells its sender. False if it was no longer unread.
+    @discardableResult
+    public func acknowledge(_ message: Message) async throws -> Bool {
+        try await connect().call("ack", ["ids": [JSON(message.id)]])["read"].integer == 1
+    }
+
+    /// The events since the daemon started, and then each as it happens.
+    public func events() async throws -> AsyncThrowingStream<Event, any Error> {
+        let connection = try await connect()
+        try await connection.followEvents()
+        return AsyncThrowingStream { try await Event(connection.nextNotification()) }
+    }
+
+    /// Calls any method of the socket, and returns its result.
+    @discardableResult
+    public func call(_ method: String, _ params: [String: JSONValue] = [:]) async throws -> JSONValue {
+        try await JSONValue(connect().call(method, JSONValue.object(params).json))
+    }
+
+    private func connect() async throws -> Connection {
+        var found = try Connection(to: home)
+        if found == nil, let program {
+            try await startDaemon(of: home, with: program)
+            found = try Connection(to: home)
+        }
+        guard let connection = found else {
+            throw DyadError(
+                Failure(
+                    .failed, "not-running", "no daemon is running for \(home.directory)",
+                    remedy: "start one with 'dyad daemon', or name the program that may start it"))
+        }
+        // Within one major version, methods and members are only added.
+        let version = try await connection.call("hello")["version"].text
+        guard version.split(separator: ".").first == dyadVersion.split(separator: ".").first else {
+            throw DyadError(
+                Failure(
+                    .failed, "daemon-version", "the running daemon is dyad \(version), and DyadKit is \(dyadVersion)",
+                    remedy: "use the same major version of both"))
+        }
+        return connection
+    }
+}

@@ -1,0 +1,62 @@
+import Basics
+import Control
+import Daemon
+import Reference
+import Vault
+
+extension Command {
+    static let completion = Command(
+        "completion", "SHELL [WORD]...", "print the completion script for bash, zsh or fish",
+        details: """
+            'make install' and the packages put it in place. Otherwise load it with: source <(dyad completion bash)
+            The script passes the words typed so far. Contact names complete while the daemon is running.
+            """
+    ) { run throws(Failure) in
+        try Descriptor.output.write(Bytes(Shell.respond(to: run.operands, program: "dyad", complete: complete).utf8))
+    }
+
+    private static func complete(_ words: [String]) -> Completion {
+        // Which options take a value depends on the command, so the command is found first.
+        let typed = PartialLine(words, options: globalOptions).operands.map { $0.lowercased() }
+        let path = typed.first == "help" ? Array(typed.dropFirst()) : typed
+        let command = typed.first == "help" ? nil : all.first { path.starts(with: $0.path) }
+        let line = PartialLine(words, options: (command?.options ?? []) + globalOptions)
+
+        func fill(_ placeholder: String) -> Completion {
+            switch (command?.name, placeholder) {
+            case ("invite", "NAME"), ("join", "NAME"): .nothing  // The name is a new one.
+            case (_, "NAME"), ("rename", "OLD"): .plain(contactNames(home: line.values["home"]))
+            case (_, "KEY"): .words(Setting.all.map { ($0.key, $0.help) })
+            case (_, "STATE"): .plain(["delivered", "read"])
+            default: Completion(placeholder: placeholder)
+            }
+        }
+        return line.complete(value: fill) {
+            guard let command else { return nextWords(after: path) }
+            let placeholders = command.operands.split(separator: " ")
+            let repeated = placeholders.last.flatMap { $0.hasSuffix("...") ? $0 : nil }
+            let placeholder =
+                placeholders.dropFirst(line.operands.dropFirst(command.path.count).count).first ?? repeated
+            return fill(placeholder?.filter(\.isLetter) ?? "")
+        }
+    }
+
+    private var path: [String] { name.split(separator: " ").map(String.init) }
+
+    private static func nextWords(after path: [String]) -> Completion {
+        var seen: Set<String> = []
+        return .words(
+            all.filter { $0.path.count > path.count && $0.path.starts(with: path) }.compactMap {
+                let word = $0.path[path.count]
+                let help = $0.path.count == path.count + 1 ? $0.summary : "\(word) commands"
+                return seen.insert(word).inserted ? (word, help) : nil
+            })
+    }
+
+    /// A Tab must not put the device online, make a home, or hang, so only a daemon that answers at once is asked.
+    private static func contactNames(home: String?) -> [String] {
+        guard let socket = try? ControlSocket(directory: Home(path: home).directory).connect() else { return [] }
+        let answer = try? ControlClient(socket: socket, deadline: System.now + .seconds(2)).call("contacts")
+        return answer?["contacts"].elements.map { $0["contact"].text } ?? []
+    }
+}

@@ -1,0 +1,41 @@
+import Basics
+import Reference
+
+extension Command {
+    static let manual = Command("manual", "", "print the man page", details: "Read it with: dyad manual | man -l -") {
+        _ throws(Failure) in
+        var page = ManualPage(program: "dyad", summary: "a one-to-one secure messenger for terminals and scripts")
+        page.section("Synopsis")
+        page.paragraph("dyad COMMAND [OPTION]...")
+        page.section("Description")
+        page.paragraph(
+            """
+            Two devices pair by a printed one-time code, then talk through a relay. One runs 'dyad invite', and the other
+            'dyad join'. A daemon, which commands start when they need it, holds the sessions and every message in memory.
+            """)
+        page.section("Options")
+        page.paragraph("These go before or after any command. '--' ends the options.")
+        page.list(globalOptions)
+        for section in sections {
+            page.section(section.title)
+            for command in section.commands {
+                page.subsection(command.usage)
+                page.paragraph(command.summary.prefix(1).uppercased() + command.summary.dropFirst() + ".")
+                page.paragraph(command.details)
+                page.list(command.options)
+            }
+        }
+        page.section("Exit status")
+        page.paragraph(exitStatuses + ".")
+        page.section("Environment")
+        page.list([
+            ("DYAD_HOME", "as --home"),
+            ("XDG_DATA_HOME", "the default home is dyad in this directory (~/.local/share)"),
+            ("XDG_STATE_HOME", "its device secret is dyad/device-secret in this one (~/.local/state)"),
+            ("SSL_CERT_FILE", "the authorities that vouch for a relay without a pin; read when the daemon starts"),
+        ])
+        page.section("See also")
+        page.paragraph("dyad-relay(1), and usage.md and scripting.md in share/doc/dyad")
+        try Descriptor.output.write(Bytes(page.source.utf8))
+    }
+}
