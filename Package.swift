@@ -20,7 +20,7 @@ let package = Package(
         .target(name: "Ratchet", dependencies: ["Basics", "Primitives"]),
         .target(name: "Wire", dependencies: ["Basics", "Primitives"]),
         .target(name: "Conversation", dependencies: ["Basics", "Primitives", "Noise", "Ratchet", "Wire"]),
-        .target(name: "Vault", dependencies: ["Basics", "Primitives"]),
+        .target(name: "Vault", dependencies: ["CSystem", "Basics", "Primitives", "Wire"]),
         .target(name: "Net", dependencies: ["CSystem", "Basics"]),
         .target(name: "Control", dependencies: ["CSystem", "Basics"]),
         .target(

@@ -55,6 +55,15 @@ package enum Files {
         try? sync(directory: above)  // The parent may be one that we can write to but not read.
     }
 
+    /// A new one in /tmp, with mode 0700.
+    package static func makeTemporaryDirectory() throws(Failure) -> String {
+        var template = Array("/tmp/dyad-XXXXXX".utf8CString)
+        guard
+            let path = template.withUnsafeMutableBufferPointer({ mkdtemp($0.baseAddress!).map { String(cString: $0) } })
+        else { throw .system("create a folder in /tmp") }
+        return path
+    }
+
     package static func list(_ path: String) throws(Failure) -> [String] {
         guard let directory = opendir(path) else { throw .system("list \(path)") }
         defer { closedir(directory) }

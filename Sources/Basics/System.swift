@@ -18,6 +18,9 @@ package enum System {
     package static var now: Instant { Instant(milliseconds: milliseconds(on: CLOCK_BOOTTIME)) }
     package static var unixTime: Int64 { milliseconds(on: CLOCK_REALTIME) / 1000 }
 
+    /// In milliseconds, of this thread.
+    package static var processorTime: Int64 { milliseconds(on: CLOCK_THREAD_CPUTIME_ID) }
+
     package static func milliseconds(on clock: clockid_t) -> Int64 {
         var time = timespec()
         clock_gettime(clock, &time)

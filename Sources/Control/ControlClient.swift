@@ -67,6 +67,7 @@ package final class ControlClient {
     package func nextNotification() throws(Failure) -> JSON {
         while true {
             if let notification = takeNotification() { return notification }
+            _ = try result()  // The daemon may have said why it is hanging up.
             try receive()
         }
     }

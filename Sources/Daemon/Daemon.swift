@@ -15,11 +15,18 @@ package final class Daemon: TransportDelegate {
     let listener: Listener
     let started = System.now
     private let lock: HomeLock
-    private let state: Device
+    private var state: Device
     private var timer: (timer: Timer, due: Instant)?
     private var isAdvancePlanned = false
     private(set) var isStopping = false
     private var isGivingUpMessages = false
+
+    let gate: Gate
+    /// Nil until a code opens one, and after `lock --all`.
+    var vault: Vault?
+    var idleTimer: Timer?
+    /// False for a service, which has nobody to unlock it again.
+    package var locksWhenIdle = true
 
     var events = EventLog()
     var waiters = Waiters()
@@ -34,12 +41,9 @@ package final class Daemon: TransportDelegate {
     package init(home: Home, lock: HomeLock) throws(Failure) {
         System.raiseDescriptorLimit()
         let entropy = SystemEntropy()
-        let vault = try Vault(opening: home, entropy: entropy) { Pairings(entropy: entropy).encoded }
-        state = Device(
-            try vault.pairings(Pairings.init), canRunHybrid: MLKEM.isAvailable, entropy: entropy, now: Self.moment
-        ) {
-            pairings throws(Failure) in try vault.save(pairings: pairings.encoded)
-        }
+        gate = try Gate(Disk(home: home, entropy: entropy)) { Pairings(entropy: entropy).encoded }
+        vault = try gate.openWithoutCode()
+        state = try Self.device(for: vault)
         (self.home, self.lock) = (home, lock)
         loop = try EventLoop()
         transport = try Transport(loop: loop)
@@ -66,6 +70,7 @@ package final class Daemon: TransportDelegate {
         advance()
         loop.run()
         if isGivingUpMessages { lock.mark(holdsMessages: false) }
+        while vault?.erase() == true {}
         listener.close()
     }
 
@@ -106,7 +111,12 @@ package final class Daemon: TransportDelegate {
         device.clockJumped()
     }
 
-    private static var moment: Moment { Moment(instant: System.now, unixTime: System.unixTime) }
+    func replace(_ next: Device) {
+        state = next
+        _ = device
+    }
+
+    static var moment: Moment { Moment(instant: System.now, unixTime: System.unixTime) }
 
     func advance() {
         isAdvancePlanned = true

@@ -96,7 +96,8 @@ extension Daemon {
     }
 
     private func announce(_ news: @escaping () -> Notifier.News?) {
-        notifier.announce(command: value(of: .notify), showing: value(of: .notifyShow), news) { [self] in
+        notifier.announce(command: value(of: .notify), showing: isLocked ? "nothing" : value(of: .notifyShow), news) {
+            [self] in
             record("warning", kind: "notify-failed", "\($0.cause); \($0.remedy)")
         }
     }

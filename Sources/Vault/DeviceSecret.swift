@@ -1,23 +1,46 @@
 import Basics
+import Glibc
 import Primitives
 
-/// Thirty-two random bytes that every access key depends on. The file is `version (1) || kind (1) || secret`.
+/// Thirty-two random bytes that every access key depends on. The file is `version (1) || kind (1)`, then the secret
+/// itself, or the blobs in which a TPM has sealed it.
 enum DeviceSecret {
-    static let fileSize = 2 + Secret.keySize
-    private static let header: Bytes = [1, 1]
+    private static let (version, plain, sealed): (UInt8, UInt8, UInt8) = (1, 1, 2)
 
-    static func load(from path: String) throws(Failure) -> Secret {
+    static func load(from path: String) throws(Failure) -> (secret: Secret, isSealed: Bool) {
         let bytes = try Files.read(path, limit: 65536)
-        if let version = bytes.first, version > header[0] { throw .newerFormat(path) }
-        guard bytes.count == fileSize, bytes.starts(with: header) else { throw .damaged(path) }
-        return Secret(copying: Bytes(bytes.dropFirst(header.count)))
+        if let stored = bytes.first, stored > version { throw .newerFormat(path) }
+        let rest = Bytes(bytes.dropFirst(2))
+        if bytes.starts(with: [version, sealed]), let blobs = try? Fields(rest) {
+            return (try TPM.unseal(blobs), true)
+        }
+        guard rest.count == Secret.keySize, bytes.starts(with: [version, plain]) else { throw .damaged(path) }
+        return (Secret(copying: rest), false)
     }
 
-    static func create(at path: String, entropy: any Entropy) throws(Failure) -> Secret {
-        let secret = entropy.secret()
-        try Files.makeDirectory(Files.parent(of: path))
-        try Files.write(header + secret.revealed, to: path)
+    static func create(at path: String, on disk: Disk) throws(Failure) -> Secret {
+        let secret = disk.entropy.secret()
+        try disk.write([version, plain] + secret.revealed, to: path)
         return secret
+    }
+
+    /// The plain file goes only once the TPM has shown that it gives the secret back.
+    static func sealToTPM(_ secret: Secret, at path: String, on disk: Disk) throws(Failure) {
+        let blobs = try TPM.seal(secret)
+        guard try TPM.unseal(blobs) == secret else { throw TPM.failure("it did not give back what it sealed") }
+        try erasing(path) { () throws(Failure) in try disk.write([version, sealed] + blobs.encoded, to: path) }
+    }
+
+    /// Overwrites the present file after `replace` has unlinked it. That helps on some disks and not on others, so a
+    /// failure is no reason to stop.
+    static func erasing(_ path: String, after replace: () throws(Failure) -> Void) throws(Failure) {
+        let old = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC)
+        defer { close(old) }
+        try replace()
+        var status = stat()
+        guard fstat(old, &status) == 0, status.st_nlink == 0 else { return }
+        try? Descriptor(old, name: path).write(Bytes(repeating: 0, count: min(Int(status.st_size), 65536)))
+        fsync(old)
     }
 }
 

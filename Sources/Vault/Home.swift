@@ -32,14 +32,8 @@ package struct Home: Sendable {
 
     /// The device secret goes first, so that whatever an interruption leaves is noise. Files that are not ours stay.
     package func wipe() throws(Failure) {
-        let secret = open(deviceSecretPath, O_WRONLY | O_NOFOLLOW | O_CLOEXEC)
-        if secret >= 0 {
-            // Overwriting helps on some disks and not on others, so a failure is no reason to stop.
-            try? Descriptor(secret, name: deviceSecretPath).write(Bytes(repeating: 0, count: DeviceSecret.fileSize))
-            fsync(secret)
-            close(secret)
-        }
-        for path in [deviceSecretPath, deviceSecretPath + Files.draftSuffix, vaultDirectory] { try Files.remove(path) }
+        try DeviceSecret.erasing(deviceSecretPath) { () throws(Failure) in try Files.remove(deviceSecretPath) }
+        for path in [deviceSecretPath + Files.draftSuffix, vaultDirectory] { try Files.remove(path) }
         if !isExplicit { rmdir(Files.parent(of: deviceSecretPath)) }
     }
 

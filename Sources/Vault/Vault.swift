@@ -1,66 +1,138 @@
 import Basics
 import Primitives
 
-/// One profile on disk.
+/// One profile on disk, opened by a `Gate`.
 ///
-///     device secret --> access key --> locator (the header's name), header key
-///     header: master key, pairings key
-///     pairings key --> the name and the key of the record that holds identity, contacts and settings
-package struct Vault {
-    /// Sealed, every header is 512 bytes.
-    private static let headerBlock = 512 - SaltedBox.overhead
+///     code, its type and the device secret --Argon2id--> access key --> the header's name and key
+///     header: master key   --> the index, which holds each file's own key
+///             pairings key --> identity, contacts and settings; the profile
+package final class Vault {
+    /// What locking takes away.
+    struct Inner {
+        let access: Secret
+        let master: Secret
+    }
 
-    private let record: SealedRecord
-    private let entropy: any Entropy
+    let gate: Gate
+    var inner: Inner?
+    var pairingsKey: Secret
+    package internal(set) var profile: Profile
+    /// The pairings of a vault that is only in memory so far.
+    private var unstored: Bytes?
+    /// Set when it was reached through its link, as by a panic code.
+    var link: X25519?
+    /// After a panic, the other vaults' files that are still to be erased.
+    var doomed: [String]?
 
-    /// Opens the home's vault, or on first use makes one that holds `initial`. The caller must hold the home's lock.
-    package init(opening home: Home, entropy: any Entropy, initial: () -> Bytes) throws(Failure) {
-        let (headers, records) = (home.vaultDirectory + "/headers", home.vaultDirectory + "/records")
-        let isNew = (Files.exists(headers) ? try Files.list(headers) : []).allSatisfy {
-            $0.hasSuffix(Files.draftSuffix)
-        }
-        let hasSecret = Files.exists(home.deviceSecretPath)
-        guard hasSecret || isNew else {
-            throw Failure(
-                .failed, "no-device-secret",
-                "the vault cannot be opened without \(home.deviceSecretPath), which is missing",
-                remedy: "put that file back, or start afresh with 'dyad wipe' and pair again")
-        }
-        let device =
-            hasSecret
-            ? try DeviceSecret.load(from: home.deviceSecretPath)
-            : try DeviceSecret.create(at: home.deviceSecretPath, entropy: entropy)
-        let access = HKDF.key(from: device, label: "dyad1 vault no code")
-        let header = Self.record(in: headers, key: access, label: "dyad1 vault header", block: Self.headerBlock)
+    var disk: Disk { gate.disk }
 
-        var keys = Fields()
-        if isNew {
-            keys.add(1, entropy.secret().revealed)
-            keys.add(2, entropy.secret().revealed)
-        } else {
-            guard Files.exists(header.path) else { throw .damaged(home.deviceSecretPath) }
-            let contents = try header.read()
-            keys = (try? Fields(contents)) ?? Fields()
+    /// Nothing is written until something is added.
+    init(newWith access: Secret, master: Secret? = nil, gate: Gate) {
+        self.gate = gate
+        inner = Inner(access: access, master: master ?? gate.disk.entropy.secret())
+        pairingsKey = gate.disk.entropy.secret()
+        profile = Profile(header: gate.header(for: access).name, entropy: gate.disk.entropy)
+        unstored = gate.initial()
+    }
+
+    init(keys: Fields, access: Secret, gate: Gate) throws(Failure) {
+        let header = gate.header(for: access)
+        guard let master = try? keys.secret(1), let pairingsKey = try? keys.secret(2) else {
+            throw .damaged(header.path)
         }
-        guard let pairingsKey = try? keys.bytes(2, count: Secret.keySize) else { throw .damaged(header.path) }
-        record = Self.record(in: records, key: Secret(copying: pairingsKey), label: "dyad1 vault pairings", block: 4096)
-        self.entropy = entropy
-        guard isNew else { return }
-        // The header comes last: until it exists there is no vault, and a crash only means starting again.
-        for directory in [headers, records] { try Files.makeDirectory(directory) }
-        try save(pairings: initial())
-        try header.write(keys.encoded, entropy: entropy)
+        (self.gate, inner, self.pairingsKey) = (gate, Inner(access: access, master: master), pairingsKey)
+        profile = Profile(header: header.name, entropy: gate.disk.entropy)
+        let record = records(pairingsKey).profile
+        // A vault with no code needs no profile until it has something to say.
+        (profile.isMain, profile.hasCode) = (true, false)
+        if Files.exists(record.path) || !gate.isNoCode(access) { profile = try record.read(Profile.init) }
+    }
+
+    package var isLocked: Bool { inner == nil }
+
+    /// The pairings stay usable, so that messages keep arriving.
+    package func lock() { (inner, link) = (nil, nil) }
+
+    package func isSame(as other: Vault) -> Bool {
+        pairingsKey == other.pairingsKey || (unstored != nil && profile.header == other.profile.header)
+    }
+
+    /// Takes the keys back from a fresh sign-in to the same vault.
+    package func unlock(from other: Vault) {
+        inner = other.inner
+        (link, doomed) = (other.link, other.doomed)
+        if unstored == nil { profile = other.profile }
     }
 
     package func pairings<Value>(_ decode: (Bytes) throws(Malformed) -> Value) throws(Failure) -> Value {
-        let contents = try record.read()
-        do { return try decode(contents) } catch { throw .damaged(record.path) }
+        guard let unstored, let value = try? decode(unstored) else {
+            return try records(pairingsKey).pairings.read(decode)
+        }
+        return value
     }
 
-    package func save(pairings: Bytes) throws(Failure) { try record.write(pairings, entropy: entropy) }
+    package func save(pairings: Bytes) throws(Failure) {
+        try store()
+        try records(pairingsKey).pairings.write(pairings, on: disk)
+        disk.level(.records)
+    }
 
-    private static func record(in directory: String, key: Secret, label: String, block: Int) -> SealedRecord {
-        let name = HKDF.key(from: key, label: label + " name").revealed.hex
-        return SealedRecord(path: directory + "/" + name, key: key, label: label, block: block)
+    package var index: Index {
+        get throws(Failure) { Index(master: try unlocked().master, disk: disk) }
+    }
+
+    /// Adds an item, or replaces the one of that name.
+    package func add(_ item: Item) throws(Failure) {
+        try store()
+        try index.put(item)
+    }
+
+    func unlocked() throws(Failure) -> Inner {
+        guard let inner else { throw .locked }
+        return inner
+    }
+
+    func records(_ key: Secret) -> (pairings: SealedRecord, profile: SealedRecord) {
+        (
+            SealedRecord(in: disk.path(.records), key: key, label: "pairings"),
+            SealedRecord(in: disk.path(.records), key: key, label: "profile")
+        )
+    }
+
+    static func keys(master: Secret, pairings: Secret) -> Fields {
+        var fields = Fields()
+        fields.add(1, master.revealed)
+        fields.add(2, pairings.revealed)
+        return fields
+    }
+
+    /// The header comes last: until it exists there is no vault, and a crash only means starting again.
+    func store(header: Fields? = nil) throws(Failure) {
+        guard let pairings = unstored else { return }
+        let inner = try unlocked()
+        try records(pairingsKey).pairings.write(pairings, on: disk)
+        if profile.hasCode {
+            try records(pairingsKey).profile.write(profile.encoded, on: disk)
+            try writeLink()
+        }
+        try gate.header(for: inner.access).write(
+            (header ?? Self.keys(master: inner.master, pairings: pairingsKey)).encoded, on: disk)
+        unstored = nil
+        if profile.hasCode { try? disk.blur() }
+    }
+
+    func update(_ change: (inout Profile) -> Void) throws(Failure) {
+        try store()
+        var draft = profile
+        change(&draft)
+        try records(pairingsKey).profile.write(draft.encoded, on: disk)
+        profile = draft
+    }
+
+    func linkHeader(_ key: Bytes) -> DropHeader { DropHeader(in: disk.path(.headers), publicKey: key) }
+    func recoveryHeader(_ key: Bytes) -> DropHeader { DropHeader(in: disk.path(.recovery), publicKey: key) }
+
+    func writeLink() throws(Failure) {
+        try linkHeader(profile.linkKey).write(Self.keys(master: unlocked().master, pairings: pairingsKey), on: disk)
     }
 }

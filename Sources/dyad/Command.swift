@@ -25,6 +25,7 @@ struct Command: Sendable {
         ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
         ("Messages", [.chat, .send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
         ("Files", [.sendFile, .recvFile]),
+        ("Vault", [.lock, .unlock] + vaultItemCommands + vaultKeyCommands),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
         ("Settings", relayCommands + configCommands),
         ("Setting up", serviceCommands + [.completion, .manual]),

@@ -58,7 +58,7 @@ struct Launcher {
     }
 
     /// The daemon's side: returns when it is stopped.
-    static func runDaemon(home: Home, isDetached: Bool) throws(Failure) {
+    static func runDaemon(home: Home, isDetached: Bool, code: () throws(Failure) -> Code?) throws(Failure) {
         if setTunables() {
             Subprocess.replaceThisProcess(
                 with: try [ownProgram()] + System.words.map { String(decoding: $0, as: UTF8.self) })
@@ -72,6 +72,10 @@ struct Launcher {
                     remedy: "end that one with 'dyad stop'")
             }
             daemon = try Daemon(home: home, lock: lock)
+            if let code = try code() {
+                daemon.locksWhenIdle = false
+                try daemon.unlock(with: code)
+            }
         } catch {
             if isDetached { try? report.write(JSON.object([("error", RPC.error(error))]).line) }
             throw error

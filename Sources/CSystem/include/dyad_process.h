@@ -21,3 +21,6 @@ void dyad_start_writeback(int file);
 
 /// Gives the allocator's free pages back to the kernel.
 void dyad_trim_heap(void);
+
+/// A file for writing in that directory, which has no name until it is linked; or -1 with errno set.
+int dyad_open_unnamed(const char *directory);

@@ -8,12 +8,21 @@ extension Daemon {
     func handle(_ call: Call) {
         if ["verify", "rename", "remove"].contains(call.method) { noteChange() }
         answer(call) { () throws(Failure) in
+            try admit(call)
             switch call.method {
             case "hello":
-                return ["version": JSON(dyadVersion), "pid": JSON(getpid()), "alarms": JSON(events.unseenAlarms)]
+                return [
+                    "version": JSON(dyadVersion), "pid": JSON(getpid()),
+                    "alarms": JSON(isLocked ? 0 : events.unseenAlarms), "locked": JSON(isLocked),
+                ]
             case "status": return status()
             case "events": return try listEvents(call)
             case "stop": return try stop(call)
+            case "lock": return try lock(call)
+            case "unlock":
+                try unlock(with: call.code())
+                return ["event": "unlocked"]
+            case _ where call.method.hasPrefix("vault."): return try vaultMethod(call)
 
             case "invite": return try invite(call)
             case "invite.cancel": return try cancelInvitation(call)
@@ -46,10 +55,7 @@ extension Daemon {
             case "config.ls": return ["settings": JSON(Setting.all.map(describe))]
             case "config.get": return describe(try Setting(named: call.string("key")))
             case "config.set": return try configure(call)
-            default:
-                throw Failure(
-                    .usage, "no-such-method", "there is no method '\(call.method.prefix(40))'",
-                    remedy: "check the name, and the daemon's version")
+            default: throw .noSuchMethod(call.method)
             }
         }
     }
@@ -73,18 +79,19 @@ extension Daemon {
 
     /// A sender may stop once its messages are delivered, and a receiver once it has read them. Between them, the
     /// two rules never lose one.
-    private func stop(_ call: Call) throws(Failure) -> JSON {
-        if try !call.flag("force") {
-            let all = device.pairings.contacts.compactMap { device.status(of: $0.id) }
-            let (queued, unread) = (all.reduce(0) { $0 + $1.queued }, all.reduce(0) { $0 + $1.unread })
-            guard queued + unread == 0 else {
-                throw Failure(
-                    .failed, "would-lose-messages",
-                    "stopping could lose messages: \(queued) not yet delivered, \(unread) unread",
-                    remedy: "read them with 'dyad recv', wait with 'dyad stop --wait 30s', or give them up with --force"
-                )
-            }
+    func checkNothingIsLost(by action: String) throws(Failure) {
+        let all = device.pairings.contacts.compactMap { device.status(of: $0.id) }
+        let (queued, unread) = (all.reduce(0) { $0 + $1.queued }, all.reduce(0) { $0 + $1.unread })
+        guard queued + unread == 0 else {
+            throw Failure(
+                .failed, "would-lose-messages",
+                "\(action) could lose messages" + (isLocked ? "" : ": \(queued) not yet delivered, \(unread) unread"),
+                remedy: "read them with 'dyad recv', wait for them to be delivered, or give them up with --force")
         }
+    }
+
+    private func stop(_ call: Call) throws(Failure) -> JSON {
+        if try !call.flag("force") { try checkNothingIsLost(by: "stopping") }
         shutDown(knowingly: true)
         return ["stopped": true, "pid": JSON(getpid())]
     }

@@ -43,7 +43,15 @@ package struct Setting: Sendable {
         return choice
     }
 
-    package static let all = [notify, notifyShow, pollWait, requirePQ, requireVerified]
+    static let idleLock = Self(
+        key: "idle-lock", help: "how long a vault with a code stays unlocked without use, or off", standard: "15m"
+    ) {
+        text throws(Failure) in
+        if (try? onOrOff(text)) == "off" { return "off" }
+        return Quantities.describe(max(.seconds(1), try Quantities.duration(text, for: "idle-lock")))
+    }
+
+    package static let all = [idleLock, notify, notifyShow, pollWait, requirePQ, requireVerified]
 
     private static func onOrOff(_ text: String) throws(Failure) -> String {
         switch text.trimmed.lowercased() {
@@ -83,6 +91,7 @@ extension Daemon {
         let setting = try Setting(named: call.string("key"))
         try device.set(setting.key, to: call.optionalString("value").map(setting.parse))
         applySettings()
+        startIdleTimer()
         return describe(setting)
     }
 

@@ -7,6 +7,15 @@ import Primitives
 /// The state of everything, with the reason in plain words for whatever is stuck.
 extension Daemon {
     func status() -> JSON {
+        let daemon: JSON = [
+            "running": true, "pid": JSON(getpid()), "socket": JSON(listener.path), "home": JSON(home.directory),
+            "version": JSON(dyadVersion), "ml_kem": JSON(MLKEM.isAvailable), "started": unixTime(started),
+            "locked": JSON(isLocked),
+        ]
+        return isLocked ? daemon : .object(daemon.members + vaultStatus().members)
+    }
+
+    private func vaultStatus() -> JSON {
         let relays = knownRelays
         var warnings = relays.compactMap { relay in
             transport.health.records[relay]?.skew.map { Self.describe(skew: $0, against: relay) }
@@ -17,8 +26,6 @@ extension Daemon {
         warnings += startWarning.map { [$0] } ?? []
         let codes = device.pairings.invitations.filter { $0.state == .open && $0.code.expires > System.unixTime }
         return [
-            "running": true, "pid": JSON(getpid()), "socket": JSON(listener.path), "home": JSON(home.directory),
-            "version": JSON(dyadVersion), "ml_kem": JSON(MLKEM.isAvailable), "started": unixTime(started),
             "relays": JSON(relays.map(describe)),
             "contacts": JSON(sortedContacts.compactMap { device.status(of: $0.id) }.map(describe)),
             "codes": JSON(codes.map { ["contact": JSON($0.name), "expires": JSON($0.code.expires)] as JSON }),

@@ -33,6 +33,7 @@ final class Client {
     /// The arrival of the last message that it peeked at.
     var peeked: UInt64 = 0
     var followsEvents = false
+    var hasCalled = false
     /// It has a picture of a conversation, and wants to hear, once, when that is out of date.
     var watchesChanges = false
 
@@ -44,6 +45,13 @@ final class Client {
     }
 
     func notify(_ method: String, _ params: JSON) { send(RPC.request(method, params)) }
+
+    /// Tells it why, with an error that answers no call, and hangs up.
+    func dismiss(_ failure: Failure) {
+        send(RPC.response(id: .null, .failure(failure)))
+        flush()
+        close()
+    }
 
     func close() {
         guard !isClosed else { return }

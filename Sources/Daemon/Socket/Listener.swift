@@ -22,10 +22,7 @@ final class Listener {
         (socket, self.loop, path, leftovers) = (try control.listen(), loop, control.path, [control.path])
         try loop.watch(socket, for: .read) { [unowned self] _ in accept() }
         // A socket address holds only 107 bytes, so a long home gets a short link for scripts to use.
-        var template = Array("/tmp/dyad-XXXXXX".utf8CString)
-        guard !control.hasShortPath,
-            let made = template.withUnsafeMutableBufferPointer({ mkdtemp($0.baseAddress!).map { String(cString: $0) } })
-        else { return }
+        guard !control.hasShortPath, let made = try? Files.makeTemporaryDirectory() else { return }
         leftovers.append(made)
         if symlink(control.path, made + "/daemon.sock") == 0 { path = made + "/daemon.sock" }
     }

@@ -36,6 +36,8 @@ final class RelayHealth {
         if case let after = records[relay]?.problem, after?.kind != before?.kind { onChange(relay, .problem(after)) }
     }
 
+    func forget() { (records, skews) = ([:], [:]) }
+
     func compareClock(with date: Int64, of relay: RelayAddress) {
         let seconds = System.unixTime - date
         let skew: Duration? = abs(seconds) > 3600 ? .seconds(seconds) : nil

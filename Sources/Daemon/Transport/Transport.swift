@@ -55,6 +55,14 @@ final class Transport {
 
     func retire(uploaderOf mailbox: Mailbox) { uploaders[mailbox] = nil }
 
+    /// For a change of vault. What was last seen of the relays goes too, as it names them.
+    func closeAll() {
+        for poller in pollers.values { poller.close() }
+        for uploader in uploaders.values { uploader.close() }
+        (pollers, uploaders, unflushed) = ([:], [:], [])
+        health.forget()
+    }
+
     /// After sleep no connection can be trusted.
     func restart() {
         for poller in pollers.values { poller.restart() }

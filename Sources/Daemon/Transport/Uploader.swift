@@ -41,6 +41,11 @@ final class Uploader {
         while backlogSize > Self.backlogLimit { backlogSize -= backlog.popFirst()?.count ?? 0 }
     }
 
+    func close() {
+        for timer in [pause, idle] { timer?.cancel() }
+        client.close()
+    }
+
     func restart() {
         client.close()
         requeue()

@@ -2,6 +2,7 @@ import Basics
 import Control
 import Daemon
 import Glibc
+import Vault
 
 extension Command {
     static let status = Command("status", "", "show the daemon, relays and contacts, and why anything is stuck") {
@@ -30,9 +31,21 @@ extension Command {
 
     static let daemon = Command(
         "daemon", "", "run the daemon in the foreground",
-        details: "Other commands start it in the background when they need it, so this is for supervisors.",
+        details:
+            "Other commands start it in the background when they need it, so this is for supervisors.\nUnder systemd it takes the vault's code from the credential dyad-code, if there is one.",
         options: [Option("detached", help: "report the start on descriptor 3, as other commands ask it to")]
-    ) { run throws(Failure) in try Launcher.runDaemon(home: run.home, isDetached: run.arguments.has("detached")) }
+            + Option.code
+    ) { run throws(Failure) in
+        try Launcher.runDaemon(home: run.home, isDetached: run.arguments.has("detached")) { () throws(Failure) in
+            // A daemon that a command starts must not pick up the credential of whatever service ran that command.
+            let credential = System.environment("CREDENTIALS_DIRECTORY").map { $0 + "/dyad-code" }.flatMap {
+                Files.exists($0) && !run.arguments.has("detached") ? $0 : nil
+            }
+            return try (run.arguments.value("code-file") ?? credential).map { path throws(Failure) in
+                Code(try readSecret(at: path), kind: try run.codeKind("type"))
+            }
+        }
+    }
 
     static let stop = Command(
         "stop", "", "stop the daemon",
@@ -78,6 +91,7 @@ extension Command {
         if status["version"].text != dyadVersion {
             lines.append("warning  this command is version \(dyadVersion); 'dyad stop' ends the other daemon")
         }
+        if status["locked"].isTrue { lines.append("vault    locked; open it with 'dyad unlock'") }
         if !status["ml_kem"].isTrue { lines.append("note     this OpenSSL has no ML-KEM, so new pairs are classical") }
         lines += status["warnings"].elements.map { "warning  \($0.text)" }
         if status["alarms"].integer ?? 0 > 0 {

@@ -1,0 +1,75 @@
+import Basics
+import Primitives
+
+/// What all of a device's vaults share, and what must be known before any is open. It is sealed under the device
+/// secret alone. There are two copies, overwritten in turn, so that it survives a crash and works on a full disk.
+package struct Front {
+    private static let logLimit = 100
+
+    /// Argon2id's. It is set once, and so never lowered.
+    var passes: Int?
+    package internal(set) var isHidden = false
+    var failures: UInt64 = 0
+    var lastFailure: Int64 = 0
+    /// Oldest first. It does not say which vault opened.
+    package internal(set) var attempts: [(time: Int64, succeeded: Bool)] = []
+    /// Seals and names backups. A panic replaces it, so that later backups leave earlier ones alone.
+    var backupKey: Secret
+    let phraseSalt: Bytes
+
+    init(entropy: any Entropy) { (backupKey, phraseSalt) = (entropy.secret(), entropy.bytes(16)) }
+
+    /// Nil if it has never been written.
+    init?(on disk: Disk, device: Secret) throws(Failure) {
+        let copies = Self.copies(on: disk, device: device).filter { Files.exists($0.path) }
+        guard let first = copies.first else { return nil }
+        guard let contents = try copies.map({ copy throws(Failure) in try copy.find() }).compactMap({ $0 }).first else {
+            throw .damaged(first.path)
+        }
+        do {
+            let fields = try Fields(contents)
+            passes = try fields.optionalNumber(1).map { Int(clamping: $0) }
+            (isHidden, failures, lastFailure) = (
+                fields.flag(2), try fields.number(3), Int64(clamping: try fields.number(4))
+            )
+            for entry in fields.all(5) {
+                var reader = ByteReader(entry)
+                attempts.append((Int64(clamping: try reader.varint()), try reader.byte() == 1))
+            }
+            (backupKey, phraseSalt) = (try fields.secret(6), try fields.bytes(7, count: 16))
+        } catch { throw .damaged(first.path) }
+    }
+
+    func save(on disk: Disk, device: Secret) throws(Failure) {
+        var fields = Fields()
+        fields.add(1, number: passes.map(UInt64.init))
+        fields.add(2, flag: isHidden)
+        fields.add(3, number: failures)
+        fields.add(4, number: UInt64(clamping: lastFailure))
+        for (time, succeeded) in attempts.suffix(Self.logLimit) {
+            var entry = Bytes()
+            entry.append(varint: UInt64(clamping: time))
+            fields.add(5, entry + [succeeded ? 1 : 0])
+        }
+        fields.add(6, backupKey.revealed)
+        fields.add(7, phraseSalt)
+        for copy in Self.copies(on: disk, device: device) {
+            let box = copy.seal(fields.encoded, entropy: disk.entropy)
+            if (try? Files.read(copy.path, limit: box.count))?.count == box.count {
+                try disk.overwrite(copy.path, with: box)
+            } else {
+                try disk.write(box, to: copy.path)
+            }
+        }
+    }
+
+    /// Failures 5 to 9 lock sign-in for 30 s, and later ones for five minutes. A clock set back does not extend that.
+    func wait(at now: Int64) -> Int64 {
+        guard !isHidden, failures >= 5, now >= lastFailure else { return 0 }
+        return max(0, (failures < 10 ? 30 : 300) - (now - lastFailure))
+    }
+
+    private static func copies(on disk: Disk, device: Secret) -> [SealedRecord] {
+        ["front 1", "front 2"].map { SealedRecord(in: disk.home.vaultDirectory, key: device, label: $0) }
+    }
+}

@@ -1,0 +1,163 @@
+import Basics
+import Primitives
+
+/// One file in a vault.
+package struct Item {
+    package static let nameLimit = 255
+
+    package var name: String
+    /// The name of its ciphertext in the pool.
+    package var object: String
+    package let key: Secret
+    package let size: Int64
+    package let time: Int64
+
+    package init(name: String, object: String, key: Secret, size: Int64, time: Int64) {
+        (self.name, self.object, self.key, self.size, self.time) = (name, object, key, size, time)
+    }
+
+    package init(_ bytes: Bytes) throws(Malformed) {
+        let fields = try Fields(bytes)
+        guard let size = Int64(exactly: try fields.number(4)), size < 1 << 56 else { throw Malformed() }
+        self.init(
+            name: try fields.text(1), object: try fields.bytes(2, count: 32).hex, key: try fields.secret(3), size: size,
+            time: Int64(clamping: try fields.number(5)))
+    }
+
+    package var encoded: Bytes {
+        var fields = Fields()
+        fields.add(1, text: name)
+        fields.add(2, Bytes(hex: object))
+        fields.add(3, key.revealed)
+        fields.add(4, number: UInt64(size))
+        fields.add(5, number: UInt64(clamping: time))
+        return fields.encoded
+    }
+
+    /// A name is only a label: it never becomes a path.
+    package static func check(name: String) throws(Failure) {
+        guard (1...nameLimit).contains(name.utf8.count), name.visible() == name else {
+            throw Failure(
+                .usage, "bad-name", "an item's name has 1 to \(nameLimit) bytes, and no control characters",
+                remedy: "choose another")
+        }
+    }
+}
+
+/// A vault's items, spread by name over parts, so that one change rewrites one small file and damage loses only a few.
+package struct Index {
+    static let partCount = 64
+    /// For one part, which makes about a million for a vault.
+    private static let itemLimit = 16384
+
+    private let key: Secret
+    private let disk: Disk
+
+    init(master: Secret, disk: Disk) { (key, self.disk) = (HKDF.key(from: master, label: "dyad1 vault index"), disk) }
+
+    var fileNames: [String] { (0..<Self.partCount).map { part($0).name } }
+
+    package func find(_ name: String) throws(Failure) -> Item? {
+        try items(in: part(for: name)).first { $0.name == name }
+    }
+
+    /// Sorted, with the paths of any parts that cannot be read.
+    package func list() -> (items: [Item], damaged: [String]) {
+        list { part in Files.exists(part.path) ? (try? Files.read(part.path, limit: SealedRecord.sizeLimit)) ?? [] : nil
+        }
+    }
+
+    /// From wherever `read` finds the parts, such as a backup.
+    func list(reading read: (SealedRecord) -> Bytes?) -> (items: [Item], damaged: [String]) {
+        var (items, damaged) = ([Item](), [String]())
+        for part in (0..<Self.partCount).map(part) {
+            guard let file = read(part) else { continue }
+            if let found = try? Fields(part.open(file)).all(1).map(Item.init) {
+                items += found
+            } else {
+                damaged.append(part.path)
+            }
+        }
+        return (items.sorted { $0.name < $1.name }, damaged)
+    }
+
+    /// False if there was none.
+    @discardableResult
+    package func remove(_ name: String) throws(Failure) -> Bool { try replace(name, with: nil) }
+
+    /// Gives up the parts that cannot be read, so that their names can be used again.
+    package func dropDamagedParts() throws(Failure) {
+        for path in list().damaged {
+            // A newer version's part is not damage.
+            do throws(Failure) { _ = try (0..<Self.partCount).map(part).first { $0.path == path }?.read() } catch
+                where error.kind == "damaged"
+            {}
+            try disk.remove(path)
+        }
+    }
+
+    func put(_ item: Item) throws(Failure) {
+        try Item.check(name: item.name)
+        try replace(item.name, with: item)
+    }
+
+    func copy(to other: Index) throws(Failure) {
+        var parts: [String: (SealedRecord, [Item])] = [:]
+        for number in 0..<Self.partCount {
+            for item in try items(in: part(number)) {
+                let part = other.part(for: item.name)
+                parts[part.name, default: (part, [])].1.append(item)
+            }
+        }
+        for (_, (part, items)) in parts.sorted(by: { $0.key < $1.key }) { try other.write(items, to: part) }
+    }
+
+    /// The old ciphertext goes last. If that is interrupted, what stays is noise, since its key is gone.
+    @discardableResult
+    private func replace(_ name: String, with item: Item?) throws(Failure) -> Bool {
+        let part = part(for: name)
+        var items = try items(in: part)
+        let old = items.firstIndex { $0.name == name }.map { items.remove(at: $0) }
+        guard old != nil || item != nil else { return false }
+        guard items.count < Self.itemLimit else {
+            throw Failure(.failed, "too-many", "a vault holds about a million items", remedy: "remove some")
+        }
+        try write(items + (item.map { [$0] } ?? []), to: part)
+        if let old, old.object != item?.object { try? disk.remove(disk.path(.pool, old.object)) }
+        return old != nil
+    }
+
+    private func part(_ number: Int) -> SealedRecord {
+        SealedRecord(in: disk.path(.index), key: key, label: "index \(number)")
+    }
+
+    private func part(for name: String) -> SealedRecord {
+        part(Int(HKDF.key(from: key, label: "dyad1 vault part", context: name.composed).revealed[0]) % Self.partCount)
+    }
+
+    private func items(in part: SealedRecord) throws(Failure) -> [Item] {
+        guard Files.exists(part.path) else { return [] }
+        do throws(Failure) {
+            return try part.read { bytes throws(Malformed) in try Fields(bytes).all(1).map(Item.init) }
+        } catch  where error.kind == "damaged" {
+            throw .damagedIndex([part.path])
+        }
+    }
+
+    private func write(_ items: [Item], to part: SealedRecord) throws(Failure) {
+        var fields = Fields()
+        for item in items { fields.add(1, item.encoded) }
+        try part.write(fields.encoded, on: disk)
+    }
+}
+
+extension Failure {
+    package static func damagedIndex(_ paths: [String]) -> Self {
+        Self(
+            .failed, "damaged",
+            "\(paths.count) of the index's \(Index.partCount) parts cannot be read, nor can the items in them: \(paths.joined(separator: ", "))",
+            remedy:
+                "the other items are readable; run 'dyad vault check --repair', then 'dyad vault restore' if you have a backup"
+        )
+    }
+}

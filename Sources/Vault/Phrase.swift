@@ -1,0 +1,71 @@
+import Basics
+import Primitives
+import Wire
+
+/// A recovery phrase: twelve BIP-39 words, or the owner's own.
+package struct Phrase {
+    private enum Form {
+        case words(entropy: Secret)
+        case own(Secret)
+    }
+
+    private static let leastLength = 16
+
+    private let form: Form
+
+    /// Case, spacing, numbering and Unicode form do not matter.
+    package init(_ typed: String) throws(Failure) {
+        let words = typed.lowercased().split { !$0.isLetter }.map(String.init)
+        let unknown = words.indices.filter { WordList.index(of: words[$0]) == nil }
+        // Mostly words of the list, and about twelve of them: any fault is then a slip, not another phrase.
+        guard (11...13).contains(words.count), unknown.count <= 3 else {
+            let text = typed.lowercased().split(whereSeparator: \.isWhitespace).joined(separator: " ")
+            guard (Self.leastLength...Code.lengthLimit).contains(text.count) else {
+                throw Self.bad(
+                    "a phrase is twelve words, or your own of \(Self.leastLength) to \(Code.lengthLimit) characters")
+            }
+            form = .own(Secret(copying: text.composed))
+            return
+        }
+        if let first = unknown.first { throw Self.bad("word \(first + 1) of the phrase is misspelt") }
+        guard words.count == 12 else { throw Self.bad("the phrase has \(words.count) words, and should have twelve") }
+        guard let entropy = Self.entropy(of: words) else {
+            throw Self.bad("a word of the phrase is wrong or out of order")
+        }
+        form = .words(entropy: Secret(copying: entropy))
+    }
+
+    /// BIP-39: the entropy and one checksum bit for each 32, eleven bits to a word.
+    package static func words(for entropy: Bytes) -> [String] {
+        Crockford.regroup(entropy + SHA256.hash(entropy).prefix(1), from: 8, to: 11, as: Int.self).prefix(
+            entropy.count * 3 / 4
+        ).map { WordList.words[$0] }
+    }
+
+    package static func entropy(of words: [String]) -> Bytes? {
+        let entropy = Bytes(
+            Crockford.regroup(words.compactMap(WordList.index), from: 11, to: 8).prefix(words.count * 4 / 3))
+        return Self.words(for: entropy) == words ? entropy : nil
+    }
+
+    /// It does not depend on the device secret, since it must work on another device.
+    func key(salt: Bytes, stretching: Stretching) throws(Failure) -> X25519 {
+        switch form {
+        case .words(let entropy): return X25519(privateKey: HKDF.key(from: entropy, label: "dyad1 vault words"))
+        case .own(let text):
+            return X25519(
+                privateKey: try Argon2.key(
+                    from: text, salt: salt, passes: stretching.phrasePasses, memory: stretching.memory))
+        }
+    }
+
+    private static func bad(_ cause: String) -> Failure {
+        Failure(.usage, "bad-phrase", cause, remedy: "check it against what you wrote down")
+    }
+}
+
+extension Failure {
+    static let wrongPhrase = Failure(
+        .refused, "wrong-phrase", "that phrase opens nothing here",
+        remedy: "use the latest phrase that was set for this vault")
+}

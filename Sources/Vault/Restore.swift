@@ -1,0 +1,79 @@
+import Basics
+import Primitives
+
+/// One vault's files in a backup, found by its phrase.
+package final class Restore {
+    /// In the order that reads each block once.
+    package let items: [Item]
+    /// Parts of the index that were already damaged when they were backed up.
+    package let damagedParts: Int
+    private let folder: String
+    private let places: [Catalog.Part: Catalog.Place]
+    private let pool: Pool
+    private var cached: (name: String, bytes: Bytes) = ("", [])
+
+    /// A phrase can open several folders, when a panic started a new one. Their items are given latest first.
+    package static func open(_ directory: String, phrase: Phrase, into disk: Disk, stretching: Stretching = .standard)
+        throws(Failure) -> [Restore]
+    {
+        var (found, sawCatalog, keys) = ([Restore](), false, [Bytes: X25519]())
+        for folder in try [directory] + Files.list(directory).map({ directory + "/" + $0 }) {
+            for name in Catalog.fileNames {
+                guard let cover = try Catalog.Cover(path: folder + "/" + name) else { continue }
+                sawCatalog = true
+                let key: X25519
+                if let known = keys[cover.phraseSalt] {
+                    key = known
+                } else {
+                    key = try phrase.key(salt: cover.phraseSalt, stretching: stretching)
+                }
+                keys[cover.phraseSalt] = key
+                let header = DropHeader(in: folder, publicKey: key.publicKey)
+                guard let contents = try header.open(cover.recovery[header.record.name] ?? [], with: key),
+                    let master = try? contents.secret(1),
+                    let catalog = try? Catalog(cover, key: contents.secret(2))
+                else { continue }
+                found.append(Restore(catalog, index: Index(master: master, disk: disk), folder: folder, disk: disk))
+                break
+            }
+        }
+        guard sawCatalog else {
+            throw Failure(
+                .usage, "no-backup", "\(directory) holds no backup, or both copies of its catalog are damaged",
+                remedy: "name the directory that 'dyad vault backup' wrote")
+        }
+        guard !found.isEmpty else { throw .wrongPhrase }
+        return found.sorted { $0.items.map(\.time).max() ?? 0 > $1.items.map(\.time).max() ?? 0 }
+    }
+
+    private init(_ catalog: Catalog, index: Index, folder: String, disk: Disk) {
+        let (items, damaged) = index.list { catalog.snapshot.index[$0.name] }
+        func block(_ item: Item) -> String { catalog.places[Catalog.Part(object: item.object, number: 0)]?.block ?? "" }
+        (self.items, damagedParts) = (items.sorted { block($0) < block($1) }, damaged.count)
+        (self.folder, places, pool) = (folder, catalog.places, Pool(disk))
+    }
+
+    /// Copies one item into this home's pool. The result is then to be added to a vault.
+    package func fetch(_ item: Item) throws(Failure) -> Item {
+        var (number, rest) = (UInt64(0), ArraySlice<UInt8>())
+        do throws(Failure) {
+            return try pool.adopt(item) { limit in
+                if rest.isEmpty, let place = places[Catalog.Part(object: item.object, number: number)] {
+                    if cached.name != place.block {
+                        cached = (
+                            place.block, (try? Files.read(folder + "/" + place.block, limit: Catalog.blockSize)) ?? []
+                        )
+                    }
+                    rest = cached.bytes.prefix(place.range.upperBound).dropFirst(place.range.lowerBound)
+                    number += 1
+                }
+                defer { rest = rest.dropFirst(limit) }
+                return Bytes(rest.prefix(limit))
+            }
+        } catch  where error.kind == "damaged" {
+            throw Failure(
+                .failed, "damaged", "'\(item.name)' cannot be restored: \(folder)/\(cached.name) is missing or damaged",
+                remedy: "try another copy of the backup")
+        }
+    }
+}

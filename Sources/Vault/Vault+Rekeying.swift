@@ -1,0 +1,105 @@
+import Basics
+import Primitives
+
+/// Changing a code or a phrase. New files are written beside the old, one header commits, and then the old ones go.
+extension Vault {
+    /// Replaces the pairings key, and on leaving no-code the master key too. File contents are never rewritten.
+    package func changeCode(to code: Code, at now: Int64) throws(Failure) {
+        let master = profile.hasCode ? try unlocked().master : disk.entropy.secret()
+        let access = try gate.claim(code, at: now)
+        try rekey(Inner(access: access, master: master)) { $0.hasCode = true }
+        try? gate.conclude(succeeded: true, clearing: false)
+    }
+
+    /// Replaces both keys, so that an earlier phrase opens nothing new.
+    package func setPhrase(_ phrase: Phrase) throws(Failure) {
+        let access = try unlocked().access
+        let key = try phrase.key(salt: gate.front.phraseSalt, stretching: gate.stretching).publicKey
+        guard !Files.exists(recoveryHeader(key).record.path) else {
+            throw Failure(.refused, "phrase-taken", "that phrase cannot be used", remedy: "choose another")
+        }
+        try gate.change { _ in }  // The phrase depends on the front's salt, which a full disk may have kept unwritten.
+        try rekey(Inner(access: access, master: disk.entropy.secret())) { $0.phraseKey = key }
+    }
+
+    /// A vault with the old one's files and phrase, and new pairings.
+    convenience init(recovering contents: Fields, phraseKey: Bytes, access: Secret, gate: Gate) throws(Failure) {
+        guard let master = try? contents.secret(1), let linkKey = contents[4] else {
+            throw .damaged(gate.disk.path(.recovery))
+        }
+        self.init(newWith: access, master: master, gate: gate)
+        (profile.isMain, profile.linkKey, profile.phraseKey) = (contents.flag(3), linkKey, phraseKey)
+        profile.leftovers = zip([Disk.Shelf.headers, .records, .records], contents.all(5)).compactMap {
+            Profile.Mark($0, $1.hex, on: disk)
+        }
+        try store()
+        try finish()
+    }
+
+    /// Finishes or undoes an interrupted change. A full disk must not keep anyone out, so this may wait for next time.
+    func tidy() {
+        if let successor = profile.successor, link == nil, (try? successor.remove(on: disk)) != nil {
+            try? update { $0.successor = nil }
+        }
+        if !profile.leftovers.isEmpty { try? finish() }
+    }
+
+    /// It names the code's header and the records, so that a recovery can remove them, but cannot open them.
+    func writeRecovery(_ profile: Profile, master: Secret, pairingsKey: Secret) throws(Failure) {
+        guard let key = profile.phraseKey else { return }
+        var contents = Fields()
+        contents.add(1, master.revealed)
+        contents.add(2, gate.front.backupKey.revealed)
+        contents.add(3, flag: profile.isMain)
+        contents.add(4, profile.linkKey)
+        for name in [profile.header, records(pairingsKey).pairings.name, records(pairingsKey).profile.name] {
+            contents.add(5, Bytes(hex: name))
+        }
+        try recoveryHeader(key).write(contents, on: disk)
+    }
+
+    func writeRecovery() throws(Failure) {
+        try writeRecovery(profile, master: unlocked().master, pairingsKey: pairingsKey)
+    }
+
+    private func rekey(_ new: Inner, _ change: (inout Profile) -> Void) throws(Failure) {
+        try store()
+        let (old, key, header) = (try unlocked(), disk.entropy.secret(), gate.header(for: new.access))
+        let sealed = header.seal(Self.keys(master: new.master, pairings: key).encoded, entropy: disk.entropy)
+        let oldHeaders = [gate.header(for: old.access).name, profile.header].filter { $0 != header.name }
+        if new.access != old.access {
+            try update { $0.successor = Profile.Mark(.headers, header.name, contents: sealed) }
+        }
+
+        var next = profile
+        (next.header, next.successor) = (header.name, nil)
+        change(&next)
+        var files =
+            oldHeaders.map { (Disk.Shelf.headers, $0) }
+            + [records(pairingsKey).pairings, records(pairingsKey).profile].map { (.records, $0.name) }
+        if let earlier = profile.phraseKey, earlier != next.phraseKey {
+            files.append((.recovery, recoveryHeader(earlier).record.name))
+        }
+        if new.master != old.master {
+            try index.copy(to: Index(master: new.master, disk: disk))
+            files += try index.fileNames.map { (.index, $0) }
+        }
+        next.leftovers = files.compactMap { Profile.Mark($0, $1, on: disk) } + profile.leftovers
+        try records(key).pairings.write(records(pairingsKey).pairings.read(), on: disk)
+        try records(key).profile.write(next.encoded, on: disk)
+
+        try disk.write(sealed, to: header.path)
+        (inner, pairingsKey, profile, link) = (new, key, next, nil)
+        try finish()
+    }
+
+    /// The old code stops working first. The old files stay until the phrase and the link lead to the new ones.
+    private func finish() throws(Failure) {
+        for mark in profile.leftovers where mark.shelf == .headers { try mark.remove(on: disk) }
+        try writeRecovery()
+        if profile.hasCode { try writeLink() }
+        for mark in profile.leftovers where mark.shelf != .headers { try mark.remove(on: disk) }
+        try update { $0.leftovers = [] }
+        try? disk.blur()
+    }
+}

@@ -1,0 +1,163 @@
+import Basics
+import Control
+import Daemon
+import Glibc
+import Primitives
+import Vault
+
+extension Command {
+    static let vaultItemCommands = [
+        Command(
+            "vault put", "ITEM [PATH]", "keep a file, or standard input, in the vault", options: Option.code + [.yes]
+        ) { run throws(Failure) in
+            let name = run.operands[0]
+            try Item.check(name: name)
+            let source = run.operand(1).map { Descriptor(open($0, O_RDONLY | O_CLOEXEC), name: $0) } ?? .input
+            guard source.number >= 0 else { throw .system("open \(run.operands[1])") }
+            try run.openVault()
+            if try run.item(named: name) != nil { try run.confirm("Replace \(name)?") }
+            let item = try Pool(run.disk).store(name: name, time: System.unixTime) { limit throws(Failure) in
+                guard run.deadline == nil || (run.hasTimeLeft && source.wait(for: POLLIN, until: run.deadline)) else {
+                    throw .timedOut
+                }
+                return try source.read(upTo: limit)
+            }
+            try run.print(run.add(item))
+        },
+        Command("vault get", "ITEM", "write an item to standard output", options: Option.code) { run throws(Failure) in
+            try run.openVault()
+            guard let item = try run.item(named: run.operands[0]) else { throw .noSuchItem(run.operands[0]) }
+            let isTerminal = Descriptor.output.isTerminal
+            try Pool(run.disk).read(item) { chunk throws(Failure) in
+                guard run.hasTimeLeft else { throw .timedOut }
+                try Descriptor.output.write(
+                    isTerminal ? Bytes(String(decoding: chunk, as: UTF8.self).visible(newline: "\n").utf8) : chunk)
+            }
+        },
+        Command("vault ls", "", "list the vault's items", options: Option.code) { run throws(Failure) in
+            try run.openVault()
+            let listing = try run.call("vault.ls")
+            try run.print(table: listing["items"].elements, ifEmpty: "The vault is empty.") {
+                [$0["item"].text, Quantities.describe(bytes: $0["bytes"].integer ?? 0), clockTime($0["time"])]
+            }
+            guard listing["damaged"].elements.isEmpty else {
+                throw .damagedIndex(listing["damaged"].elements.map(\.text))
+            }
+        },
+        Command("vault rm", "ITEM", "delete an item", options: Option.code + [.yes]) { run throws(Failure) in
+            try run.openVault()
+            guard try run.item(named: run.operands[0]) != nil else { throw .noSuchItem(run.operands[0]) }
+            try run.confirm("Delete \(run.operands[0])?")
+            try run.print(run.call("vault.rm", ["name": JSON(run.operands[0])]))
+        },
+        Command(
+            "vault check", "", "read every item, and name any that is damaged",
+            options: Option.code + [
+                Option("repair", help: "give up damaged parts of the index, with the items in them"), .yes,
+            ]
+        ) { run throws(Failure) in
+            try run.openVault()
+            let listing = try run.call("vault.ls")
+            let (names, parts) = (
+                listing["items"].elements.map { $0["item"].text }, listing["damaged"].elements.map(\.text)
+            )
+            var damaged: Set<String> = []
+            for name in names where try run.item(named: name).map(run.isWhole) == false { damaged.insert(name) }
+            try run.print(names.map { ["item": JSON($0), "ok": JSON(!damaged.contains($0))] }) {
+                $0["ok"].isTrue ? nil : "\($0["item"].text) is damaged"
+            }
+            if !parts.isEmpty {
+                guard run.arguments.has("repair") else { throw .damagedIndex(parts) }
+                try run.confirm("Give up \(parts.count) parts of the index, and the items in them?")
+                try run.call("vault.repair")
+            }
+            guard damaged.isEmpty else {
+                throw Failure(
+                    .failed, "damaged", "\(damaged.count) of \(names.count) items are damaged",
+                    remedy: "bring them back with 'dyad vault restore'")
+            }
+            run.say("All \(names.count) items are whole.")
+        },
+        Command(
+            "vault backup", "DIR", "copy what has changed to a backup directory",
+            details:
+                "It works while the vault is locked. Only a recovery phrase opens a backup, and it returns files, never contacts.",
+            options: [Option("verify", help: "read the blocks that are there, and replace damaged ones")]
+        ) { run throws(Failure) in
+            let isLocked = try run.call("hello")["locked"].isTrue
+            let hasPhrase = isLocked ? true : try run.call("vault.status")["phrase"].isTrue
+            let (blocks, written) = try Backup.run(
+                Gate(run.disk) { [] }, into: run.operands[0], verifying: run.arguments.has("verify"))
+            if !hasPhrase {
+                run.warn("nothing can restore this vault until you run 'dyad vault recovery' and back it up again")
+            }
+            try run.print(
+                ["event": "backup", "blocks": JSON(blocks), "written": JSON(written)],
+                "Wrote \(written) of the backup's \(blocks) blocks.")
+        },
+        Command(
+            "vault restore", "DIR", "add a backup's files to this vault",
+            details:
+                "An item whose name is taken by other contents comes back as 'NAME (restored)'. Running it again resumes.",
+            options: [.phrase] + Option.code + Option.newCode
+        ) { run throws(Failure) in
+            let phrase = try Phrase(run.secret("phrase-file", prompt: "Recovery phrase"))
+            let backups = try Restore.open(run.operands[0], phrase: phrase, into: run.disk)
+            try run.openVault()
+            let hasCode = try run.call("vault.status")["code"].isTrue
+            if run.arguments.has("new-code-file"), !hasCode {
+                try run.call("vault.code", run.newCode(prompt: "New code"))
+            }
+            var lost = 0
+            for backup in backups { for item in backup.items where try !run.restore(item, from: backup) { lost += 1 } }
+            let parts = backups.reduce(0) { $0 + $1.damagedParts }
+            guard lost + parts == 0 else {
+                throw Failure(
+                    .failed, "damaged",
+                    "\(lost) items, and \(parts) parts of the index, could not be restored; the rest were",
+                    remedy: "run it again with another copy of the backup")
+            }
+            run.say(
+                "Restored. Contacts do not come back, and this vault needs a code and a phrase of its own; see 'dyad vault status'."
+            )
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate var disk: Disk { Disk(home: home, entropy: SystemEntropy()) }
+
+    fileprivate func item(named name: String) throws(Failure) -> Item? {
+        try call("vault.find", ["name": JSON(name)])["item"].string.flatMap { try? Item(Bytes(hex: $0) ?? []) }
+    }
+
+    fileprivate func isWhole(_ item: Item) -> Bool { (try? Pool(disk).read(item) { _ in }) != nil }
+
+    fileprivate func add(_ item: Item) throws(Failure) -> JSON {
+        do throws(Failure) { return try call("vault.add", ["item": JSON(item.encoded.hex)]) } catch {
+            // Without an answer it may have been added after all.
+            if ["locked", "damaged", "too-many", "disk-full"].contains(error.kind) { Pool(disk).discard(item) }
+            throw error
+        }
+    }
+
+    /// False if the backup's copy is damaged.
+    fileprivate func restore(_ item: Item, from backup: Restore) throws(Failure) -> Bool {
+        guard hasTimeLeft else { throw .timedOut }
+        var wanted = item
+        for copy in 1... {
+            guard let present = try self.item(named: wanted.name) else { break }
+            if present.key == item.key {
+                if isWhole(present) { return true }
+                break
+            }
+            let stem = String(decoding: item.name.utf8.prefix(Item.nameLimit - 24), as: UTF8.self)
+            wanted.name = "\(stem) (restored\(copy == 1 ? "" : " \(copy)"))"
+        }
+        do throws(Failure) { try print(add(backup.fetch(wanted)), wanted.name) } catch  where error.kind == "damaged" {
+            warn(error.cause)
+            return false
+        }
+        return true
+    }
+}

@@ -1,0 +1,91 @@
+import Basics
+import Control
+import Glibc
+import Vault
+
+// Codes and phrases come by prompt or from a file, never as arguments.
+
+extension Option {
+    static let code = [
+        Option("code-file", "FILE", help: "read the vault's code from FILE"),
+        Option("type", "TYPE", help: "the code is a password (the default), pin or pattern"),
+    ]
+    static let newCode = [
+        Option("new-code-file", "FILE", help: "read the new code from FILE"),
+        Option("new-type", "TYPE", help: "the new code's type, if it differs from --type"),
+    ]
+    static let phrase = Option("phrase-file", "FILE", help: "read the phrase from FILE")
+}
+
+func readSecret(at path: String) throws(Failure) -> String {
+    let text = String(savedText: try Files.read(path, limit: 65536))
+    // Every such byte would become the same character, and the code would not match when typed.
+    guard !text.unicodeScalars.contains("\u{fffd}") else {
+        throw .usage("\(path) is not UTF-8 or UTF-16 text", remedy: "save it as UTF-8")
+    }
+    return text
+}
+
+extension Invocation {
+    func codeKind(_ option: String) throws(Failure) -> Code.Kind {
+        let name = arguments.value(option) ?? arguments.value("type") ?? "password"
+        guard let kind = Code.Kind(rawValue: name.lowercased()) else {
+            throw .usage("--\(option) is password, pin or pattern", remedy: "give one of those")
+        }
+        return kind
+    }
+
+    /// From the option's file, or else typed without echo.
+    func secret(_ option: String, prompt: String, twice: Bool = false) throws(Failure) -> String {
+        if let path = arguments.value(option) { return try readSecret(at: path) }
+        guard canPrompt else { throw .usage("there is no terminal to ask at", remedy: "give --\(option) FILE") }
+        let text = try askUnseen(prompt)
+        guard try (twice ? askUnseen("Again") : text) == text else {
+            throw .usage("the two differ", remedy: "run the command again")
+        }
+        return text
+    }
+
+    /// The parameters that carry a new code. A weak one is refused before anything else happens.
+    func newCode(prompt: String) throws(Failure) -> JSON {
+        let kind = try codeKind("new-type")
+        let text = try secret("new-code-file", prompt: "\(prompt) (\(kind.rawValue))", twice: true)
+        try Code(text, kind: kind).checkStrength()
+        return ["new_code": JSON(text), "new_type": JSON(kind.rawValue)]
+    }
+
+    func unlock() throws(Failure) -> JSON {
+        let kind = try codeKind("type")
+        return try call(
+            "unlock",
+            ["code": JSON(secret("code-file", prompt: "Vault code (\(kind.rawValue))")), "type": JSON(kind.rawValue)])
+    }
+
+    /// Signs in if a code was given, or if it is needed and can be asked for.
+    func openVault() throws(Failure) {
+        let isLocked = try call("hello")["locked"].isTrue
+        if arguments.has("code-file") || (isLocked && canPrompt) { _ = try unlock() } else if isLocked { throw .locked }
+    }
+
+    private func askUnseen(_ prompt: String) throws(Failure) -> String {
+        var original = termios()
+        tcgetattr(0, &original)
+        var quiet = original
+        // Ctrl-C ends the line instead of the process, so that the echo is always put back.
+        quiet.c_lflag = (quiet.c_lflag & ~tcflag_t(ECHO | ISIG)) | tcflag_t(ICANON)
+        withUnsafeMutableBytes(of: &quiet.c_cc) { $0[Int(VEOL)] = 3 }
+        tcsetattr(0, TCSAFLUSH, &quiet)
+        defer {
+            tcsetattr(0, TCSAFLUSH, &original)
+            say("")
+        }
+        try Descriptor.error.write(Bytes("\(prompt): ".utf8))
+        var typed = try readInput()
+        // A phrase may be pasted as several lines.
+        while typed.last == 10, Descriptor.input.wait(for: POLLIN, until: System.now + .milliseconds(30)),
+            case let more = try readInput(), !more.isEmpty
+        { typed += more }
+        guard typed.last == 10 else { throw .declined }
+        return String(decoding: typed, as: UTF8.self)
+    }
+}
