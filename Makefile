@@ -38,6 +38,7 @@ test: build .venv/ready
 # BENCH picks some of them, as in: make bench BENCH=relay
 bench: build .venv/ready
 	@scripts/packages.sh bench
+	.venv/bin/pip install -q --disable-pip-version-check -r Benchmarks/peers.txt
 	.venv/bin/python Benchmarks/bench.py $(BENCH)
 
 lint: .venv/ready

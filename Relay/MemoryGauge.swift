@@ -14,7 +14,10 @@ final class MemoryGauge: Sendable {
     private let statistics = open("/proc/self/statm", O_RDONLY | O_CLOEXEC)
     private let lastTrim = Locked<(time: Instant, excess: Int)?>(nil)
 
-    init(budget: MemoryBudget) { self.budget = budget }
+    init(budget: MemoryBudget) {
+        self.budget = budget
+        dyad_keep_heap(8 << 20)
+    }
 
     /// Often enough that the process cannot outgrow the limit between two measurements.
     var isDue: Bool { budget.demand.load(ordering: .relaxed) > budget.limit / 64 }

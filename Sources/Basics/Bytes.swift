@@ -54,10 +54,11 @@ package struct Malformed: Error, Equatable {
 package struct ByteReader {
     private let bytes: Bytes
     private var position = 0
+    private var end: Int
 
-    package init(_ bytes: Bytes) { self.bytes = bytes }
+    package init(_ bytes: Bytes) { (self.bytes, end) = (bytes, bytes.count) }
 
-    package var remaining: Int { bytes.count - position }
+    package var remaining: Int { end - position }
     package var isAtEnd: Bool { remaining == 0 }
 
     package mutating func byte() throws(Malformed) -> UInt8 {
@@ -73,8 +74,8 @@ package struct ByteReader {
     }
 
     package mutating func rest() -> Bytes {
-        defer { position = bytes.count }
-        return Bytes(bytes[position...])
+        defer { position = end }
+        return Bytes(bytes[position..<end])
     }
 
     @inlinable package mutating func bigEndian<Value: FixedWidthInteger & UnsignedInteger>(
@@ -94,6 +95,16 @@ package struct ByteReader {
             if next < 0x80 { return value }
         }
         throw Malformed()
+    }
+
+    /// A reader for the next sized run, which is not copied.
+    package mutating func part() throws(Malformed) -> ByteReader {
+        let count = Int(clamping: try varint())
+        guard count <= remaining else { throw Malformed() }
+        var part = self
+        position += count
+        part.end = position
+        return part
     }
 
     package mutating func sized() throws(Malformed) -> Bytes { try take(Int(clamping: try varint())) }

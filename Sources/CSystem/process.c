@@ -64,3 +64,8 @@ int dyad_rename_exclusive(int directory, const char *from, const char *to) {
 void dyad_start_writeback(int file) { sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE); }
 
 int dyad_open_unnamed(const char *directory) { return open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600); }
+
+void dyad_keep_heap(int slack) {
+    mallopt(M_TRIM_THRESHOLD, slack);
+    mallopt(M_MMAP_THRESHOLD, slack / 2);
+}

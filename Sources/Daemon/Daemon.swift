@@ -1,4 +1,5 @@
 import Basics
+import CSystem
 import Control
 import Conversation
 import Glibc
@@ -40,6 +41,7 @@ package final class Daemon: TransportDelegate {
 
     package init(home: Home, lock: HomeLock) throws(Failure) {
         System.raiseDescriptorLimit()
+        dyad_keep_heap(16 << 20)
         let entropy = SystemEntropy()
         gate = try Gate(Disk(home: home, entropy: entropy)) { Pairings(entropy: entropy).encoded }
         vault = try gate.openWithoutCode()

@@ -33,11 +33,11 @@ struct Chain {
 struct MessageKey {
     let secret: Secret
 
-    func seal(_ plaintext: Bytes, authenticating context: Bytes) -> Bytes {
-        ChaChaPoly.seal(plaintext, key: secret, counter: 0, authenticating: context)
+    func seal(_ plaintext: Bytes, authenticating context: Bytes, behind prefix: Bytes) -> Bytes {
+        ChaChaPoly.seal(plaintext, key: secret, counter: 0, authenticating: context, behind: prefix)
     }
 
-    func open(_ body: Bytes, authenticating context: Bytes) throws(RatchetError) -> Bytes {
+    func open(_ body: ArraySlice<UInt8>, authenticating context: Bytes) throws(RatchetError) -> Bytes {
         do { return try ChaChaPoly.open(body, key: secret, counter: 0, authenticating: context) } catch {
             throw .notAuthentic
         }

@@ -57,7 +57,8 @@ package struct Ratchet {
 
     package var skippedKeyCount: Int { skipped.count }
 
-    package mutating func encrypt(_ plaintext: Bytes, entropy: any Entropy) throws(RatchetError) -> Bytes {
+    /// `prefix` is only put in front of the message, which saves the caller a copy.
+    package mutating func encrypt(_ plaintext: Bytes, behind prefix: Bytes = [], entropy: any Entropy) throws(RatchetError) -> Bytes {
         if sending == nil, let theirs {
             let fresh = X25519(entropy: entropy)
             sending = root.advance(with: try Self.agree(fresh, theirs))
@@ -65,17 +66,18 @@ package struct Ratchet {
         }
         guard let ours, let number = sending?.length, let key = try sending?.nextKey() else { throw .exhausted }
         let header = Header(ratchetKey: ours.publicKey, previousLength: previousLength, number: number).bytes
-        return header + key.seal(plaintext, authenticating: context + header)
+        return key.seal(plaintext, authenticating: context + header, behind: prefix + header)
     }
 
     /// Returns the plaintext, or throws and leaves the ratchet exactly as it was.
-    package mutating func decrypt(_ message: Bytes) throws(RatchetError) -> Bytes {
-        var reader = ByteReader(message)
+    package mutating func decrypt(_ whole: Bytes, skipping prefix: Int = 0) throws(RatchetError) -> Bytes {
+        let message = whole.dropFirst(prefix)
+        var reader = ByteReader(Bytes(message.prefix(Header.size)))
         guard
             let header = try? Header(
                 ratchetKey: reader.take(X25519.size), previousLength: reader.bigEndian(), number: reader.bigEndian())
         else { throw .notAuthentic }
-        let (body, authenticated) = (reader.rest(), context + header.bytes)
+        let (body, authenticated) = (message.dropFirst(Header.size), context + header.bytes)
         let place = SkippedKeys.Place(ratchetKey: header.ratchetKey, number: header.number)
         if let plaintext = try skipped[place]?.open(body, authenticating: authenticated) {
             skipped.remove(at: place)

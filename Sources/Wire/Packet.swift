@@ -92,7 +92,7 @@ package struct Packet: Equatable {
             seen: try reader.varint(),
             answer: Answer(rawValue: try reader.byte()) ?? .wanted)
         while !reader.isAtEnd {
-            let (lane, body) = (Lane(rawValue: try reader.byte()), try reader.sized())
+            let (lane, body) = (Lane(rawValue: try reader.byte()), try reader.part())
             if let lane { sections[lane] = try Self.section(body) }
         }
     }
@@ -107,12 +107,24 @@ package struct Packet: Equatable {
         for lane in Lane.allCases {
             guard let section = sections[lane] else { continue }
             bytes.append(lane.rawValue)
-            bytes.append(sized: Self.encode(section))
+            // The pieces are written straight into the packet, so their size is worked out first.
+            let state = Self.state(of: section)
+            let size = section.pieces.reduce(state.count) { $0 + Self.size($1.number) + 1 + Self.size(UInt64($1.body.count)) + $1.body.count }
+            bytes.reserveCapacity(bytes.count + size + 64)
+            bytes.append(varint: UInt64(size))
+            bytes += state
+            for piece in section.pieces {
+                bytes.append(varint: piece.number)
+                bytes.append(piece.flags.rawValue)
+                bytes.append(sized: piece.body)
+            }
         }
         return bytes
     }
 
-    private static func encode(_ section: Section) -> Bytes {
+    private static func size(_ varint: UInt64) -> Int { max(1, (70 - varint.leadingZeroBitCount) / 7) }
+
+    private static func state(of section: Section) -> Bytes {
         var bytes = Bytes()
         for number in [section.floor, section.receipt.deliveredBelow, section.receipt.room] {
             bytes.append(varint: number)
@@ -126,16 +138,11 @@ package struct Packet: Equatable {
                 end = range.upperBound
             }
         }
-        for piece in section.pieces {
-            bytes.append(varint: piece.number)
-            bytes.append(piece.flags.rawValue)
-            bytes.append(sized: piece.body)
-        }
         return bytes
     }
 
-    private static func section(_ bytes: Bytes) throws(Malformed) -> Section {
-        var reader = ByteReader(bytes)
+    private static func section(_ part: ByteReader) throws(Malformed) -> Section {
+        var reader = part
         var section = Section(floor: try reader.varint(), receipt: Receipt(), pieces: [])
         section.receipt.deliveredBelow = try reader.varint()
         section.receipt.room = try reader.varint()

@@ -17,11 +17,11 @@ package struct Session {
     }
 
     package mutating func seal(_ plaintext: Bytes, entropy: any Entropy) -> Envelope? {
-        (try? ratchet.encrypt(plaintext, entropy: entropy)).map { Envelope(.ratchet, id + $0) }
+        (try? ratchet.encrypt(plaintext, behind: id, entropy: entropy)).map { Envelope(.ratchet, $0) }
     }
 
     /// Nil, with nothing changed, unless it is a new and authentic message of this session.
     package mutating func open(_ payload: Bytes) -> Bytes? {
-        payload.starts(with: id) ? try? ratchet.decrypt(Bytes(payload.dropFirst(Self.idSize))) : nil
+        payload.starts(with: id) ? try? ratchet.decrypt(payload, skipping: Self.idSize) : nil
     }
 }

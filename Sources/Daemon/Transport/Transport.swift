@@ -1,4 +1,5 @@
 import Basics
+import CSystem
 import Net
 import Primitives
 import Wire
@@ -53,7 +54,10 @@ final class Transport {
         for mailbox in exchange(&unflushed, with: []) { uploaders[mailbox]?.flush() }
     }
 
-    func retire(uploaderOf mailbox: Mailbox) { uploaders[mailbox] = nil }
+    func retire(uploaderOf mailbox: Mailbox) {
+        uploaders[mailbox] = nil
+        if uploaders.isEmpty { dyad_trim_heap() }
+    }
 
     /// For a change of vault. What was last seen of the relays goes too, as it names them.
     func closeAll() {
