@@ -7,8 +7,9 @@ from pathlib import Path
 
 import messenger
 import relay
+import vault
 
-SUITES = {"relay": relay.run, "files": messenger.files}
+SUITES = {"relay": relay.run, "files": messenger.files, "vault": vault.run}
 
 
 def main() -> None:

@@ -32,7 +32,9 @@ class Row:
 
     def __str__(self) -> str:
         ratio = self.ours / self.theirs
-        target = f">= {self.at_least:g}" if self.at_least else f"<= {self.at_most:g}" if self.at_most else ""
+        target = ", ".join(
+            f"{sign} {bound:g}" for sign, bound in [(">=", self.at_least), ("<=", self.at_most)] if bound
+        )
         is_met = (self.at_least or 0) <= ratio <= (self.at_most or ratio)
         ours, theirs = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (self.ours, self.theirs))
         verdict = target and f"{target}: {'met' if is_met else 'MISSED'}"

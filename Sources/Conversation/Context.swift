@@ -26,6 +26,7 @@ final class Context {
     /// Counts packets that were authentic and new.
     var freshPackets: UInt64 = 0
     private(set) var routes: [Mailbox: any Party] = [:]
+    private(set) var sweeps: Set<Mailbox> = []
     /// Parties that have something to do. An array, so that a run can be replayed exactly.
     private(set) var awake: [any Party] = []
     private var awakeIDs: Set<ObjectIdentifier> = []
@@ -65,10 +66,12 @@ final class Context {
 
     func watch(_ mailbox: Mailbox, for party: any Party, once: Bool = false) {
         routes[mailbox] = party
+        if once { sweeps.insert(mailbox) } else { sweeps.remove(mailbox) }
         effects.append(once ? .sweep(mailbox) : .listen(mailbox))
     }
 
     func ignore(_ mailbox: Mailbox) {
+        sweeps.remove(mailbox)
         if routes.removeValue(forKey: mailbox) != nil { effects.append(.ignore(mailbox)) }
     }
 

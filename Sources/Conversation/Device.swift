@@ -71,6 +71,14 @@ package final class Device {
         context.wake(party)
     }
 
+    /// Its driver stopped watching its mailboxes for a while.
+    package func watchAgain() {
+        for (mailbox, party) in context.routes {
+            context.watch(mailbox, for: party, once: context.sweeps.contains(mailbox))
+            regained(mailbox)
+        }
+    }
+
     /// The wall clock has stepped, or the machine has slept.
     package func clockJumped() { parties.forEach(context.wake) }
 

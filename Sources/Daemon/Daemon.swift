@@ -25,6 +25,9 @@ package final class Daemon: TransportDelegate {
     let gate: Gate
     /// Nil until a code opens one, and after `lock --all`.
     var vault: Vault?
+    var aside: (vault: Vault, device: Device)?
+    /// Only the main vault seals the device secret, which all share. Another only says that it has.
+    var showsTPM = false
     var idleTimer: Timer?
     /// False for a service, which has nobody to unlock it again.
     package var locksWhenIdle = true
@@ -37,7 +40,7 @@ package final class Daemon: TransportDelegate {
     var storeProblem: (failure: Failure, at: Instant)?
 
     /// Something that whoever started the daemon should be told.
-    package private(set) var startWarning: String?
+    package internal(set) var startWarning: String?
 
     package init(home: Home, lock: HomeLock) throws(Failure) {
         System.raiseDescriptorLimit()
@@ -138,7 +141,7 @@ package final class Daemon: TransportDelegate {
             }
         }
         isAdvancePlanned = false
-        lock.mark(holdsMessages: state.holdsMessages)
+        lock.mark(holdsMessages: state.holdsMessages || aside?.device.holdsMessages == true)
         transport.flush()
         guard state.deadline != timer?.due else { return }
         timer.take()?.timer.cancel()

@@ -6,7 +6,7 @@ import Vault
 
 /// Which vault is open, and how far.
 extension Daemon {
-    /// What works while the vault is locked. Sending is among them, as it gives nothing away.
+    /// What works while the vault is locked. Sending is not among them, or anyone at the machine could write as its owner.
     private static let openToAll: Set = ["hello", "status", "stop", "lock", "unlock", "vault.recover"]
 
     var isLocked: Bool { vault?.isLocked ?? true }
@@ -14,16 +14,10 @@ extension Daemon {
     /// Refuses what the lock forbids, and otherwise notes that someone is there.
     func admit(_ call: Call) throws(Failure) {
         if Self.openToAll.contains(call.method) { return }
-        guard !isLocked else {
-            // An unknown name must not be answered with the names that are known.
-            guard call.method == "send", (try? device.contact(named: call.params["contact"].text)) != nil else {
-                throw .locked
-            }
-            return
-        }
-        // A new command is a person, and so is typing in a chat. A reader that is fed by a peer is not.
-        let isFirst = !exchange(&call.client.hasCalled, with: true)
-        if isFirst != (call.method == "send"), isFirst || call.client.watchesChanges { startIdleTimer() }
+        guard !isLocked else { throw .locked }
+        if call.method == "vault.find" { call.client.isStreaming = true }
+        // A new command counts as use, and so does sending. A reader that is fed by a peer does not.
+        if !exchange(&call.client.hasCalled, with: true) || call.method == "send" { startIdleTimer() }
     }
 
     func startIdleTimer() {
@@ -31,7 +25,10 @@ extension Daemon {
         guard locksWhenIdle, vault?.profile.hasCode == true,
             let limit = try? Quantities.duration(value(of: .idleLock), for: "")
         else { return }
-        idleTimer = loop.after(limit) { [self] in lockReading() }
+        idleTimer = loop.after(limit) { [self] in
+            // Locking now would waste a put whose input cannot be had again.
+            if listener.clients.values.contains(where: \.isStreaming) { startIdleTimer() } else { lockReading() }
+        }
     }
 
     func lock(_ call: Call) throws(Failure) -> JSON {
@@ -43,26 +40,45 @@ extension Daemon {
         let isTotal = try call.flag("all")
         if isTotal, try !call.flag("force") { try checkNothingIsLost(by: "locking everything") }
         lockReading()
-        if isTotal { try open(nil) }
+        if isTotal { try open(nil, for: call.client) }
         return ["event": "locked", "all": JSON(vault == nil)]
     }
 
     /// Another vault's code changes to that vault, with the same answer, whatever that costs the open one.
-    package func unlock(with code: Code) throws(Failure) {
+    package func unlock(with code: Code) throws(Failure) { try unlock(with: code, for: nil) }
+
+    func unlock(with code: Code, for caller: Client?) throws(Failure) {
         let opened = try gate.signIn(code, at: System.unixTime)
-        if let vault, vault.isSame(as: opened) { vault.unlock(from: opened) } else { try open(opened) }
+        if let vault, vault.isSame(as: opened) { vault.unlock(from: opened) } else { try open(opened, for: caller) }
         startIdleTimer()
         func erase() { if vault?.erase() == true { loop.soon(erase) } }
         // After the answer has gone out, so that its timing shows nothing.
         loop.after(.milliseconds(20), erase)
     }
 
-    /// Drops every session, message and event of the vault that was open, and starts the next one's.
-    func open(_ next: Vault?) throws(Failure) {
-        let device = try Self.device(for: next)
-        dismissClients(Failure(.locked, "locked", "the vault was closed", remedy: "run the command again"), all: true)
+    /// Drops every session, message, event and other client of the vault that was open, and starts the next one's.
+    ///
+    /// In hidden mode a slip of the fingers opens an empty vault. That must not cost messages, so the vault that was
+    /// open is then put aside, locked, until its code or another stored vault's is given.
+    func open(_ next: Vault?, for caller: Client?) throws(Failure) {
+        let resumed = aside.flatMap { next?.isSame(as: $0.vault) == true ? $0.device : nil }
+        let device = if let resumed { resumed } else { try Self.device(for: next) }
+        for client in listener.clients.values where client !== caller {
+            client.dismiss(Failure(.locked, "locked", "the vault was closed", remedy: "run the command again"))
+        }
+        lockReading()
         transport.closeAll()
-        (vault, events, waiters, transfers, storeProblem) = (next, EventLog(), Waiters(), Transfers(), nil)
+        var opened = next
+        if resumed != nil, let next, let kept = aside?.vault {
+            kept.unlock(from: next)
+            device.watchAgain()
+            opened = kept
+        }
+        aside = next?.isStored == false ? aside ?? vault.map { ($0, self.device) } : nil
+        (vault, events, waiters, transfers, storeProblem, startWarning) = (
+            opened, EventLog(), Waiters(), Transfers(), nil, nil
+        )
+        showsTPM = gate.isSealedToTPM
         replace(device)
         applySettings()
     }
@@ -81,22 +97,10 @@ extension Daemon {
         while vault?.erase() == true {}
         vault?.lock()
         idleTimer.take()?.cancel()
-        dismissClients(.locked, all: false)
-    }
-
-    private func dismissClients(_ failure: Failure, all: Bool) {
-        var calls = waiters.readers + transfers.requests.map(\.call)
-        if all {
-            calls +=
-                waiters.joins.map(\.call) + waiters.pings.values.map(\.call) + transfers.outgoing.map(\.call)
-                + transfers.incoming.map(\.request.call)
-        }
-        for call in calls { call.fail(failure) }
+        notifier.cancel()
+        for call in waiters.readers + transfers.requests.map(\.call) { call.fail(.locked) }
         (waiters.readers, transfers.requests) = ([], [])
         noteChange()
-        let waiting = all ? Array(waiters.invitations.values) + waiters.senders.values.map(\.client) : []
-        for client in listener.clients.values where client.followsEvents || waiting.contains(where: { $0 === client }) {
-            client.dismiss(failure)
-        }
+        for client in listener.clients.values where client.followsEvents { client.dismiss(.locked) }
     }
 }

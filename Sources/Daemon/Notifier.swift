@@ -34,6 +34,8 @@ final class Notifier {
         if !exchange(&isBusy, with: true) { loop.after(Self.delay) { [self] in runNext() } }
     }
 
+    func cancel() { next = nil }
+
     /// Splits at spaces, and honours quotes and backslashes as a shell does, but expands nothing. Nil for an open quote.
     static func words(in command: String) -> [String]? {
         var (words, word, quote, rest) = ([String](), String?.none, Character?.none, command[...])

@@ -74,7 +74,8 @@ final class RecordLayer {
             case .data where content.count <= buffer.count:
                 buffer.replaceSubrange(..<content.count, with: content)
                 return .data(content.count)
-            case .alert where content.count == 2 && [0, 90].contains(content.last): return .closed  // close_notify, user_canceled
+            // close_notify and user_canceled.
+            case .alert where content.count == 2 && [0, 90].contains(content.last): return .closed
             // A key update is the only handshake message that a client may still send (§4.6).
             case .handshake where content.dropLast().elementsEqual(Self.keyUpdate) && content.last ?? 2 <= 1:
                 owesUpdate = owesUpdate || content.last == 1

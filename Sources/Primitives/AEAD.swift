@@ -14,7 +14,9 @@ struct AEAD: @unchecked Sendable {
     }
 
     /// Returns `prefix`, the ciphertext and the tag, so that a caller with a header need not copy them again.
-    func seal(_ plaintext: Bytes, key: Secret, nonce: Bytes, authenticating data: Bytes = [], behind prefix: Bytes) -> Bytes {
+    func seal(_ plaintext: Bytes, key: Secret, nonce: Bytes, authenticating data: Bytes = [], behind prefix: Bytes)
+        -> Bytes
+    {
         let size = prefix.count + plaintext.count + Self.tagSize
         return Bytes(unsafeUninitializedCapacity: size) { output, count in
             let body = output.baseAddress! + output.initialize(fromContentsOf: prefix)
@@ -30,8 +32,12 @@ struct AEAD: @unchecked Sendable {
         }
     }
 
-    func open(_ sealed: ArraySlice<UInt8>, key: Secret, nonce: Bytes, authenticating data: Bytes = []) throws(CryptoError) -> Bytes {
-        guard sealed.count >= Self.tagSize, let size = Int32(exactly: sealed.count - Self.tagSize) else { throw .notAuthentic }
+    func open(_ sealed: ArraySlice<UInt8>, key: Secret, nonce: Bytes, authenticating data: Bytes = [])
+        throws(CryptoError) -> Bytes
+    {
+        guard sealed.count >= Self.tagSize, let size = Int32(exactly: sealed.count - Self.tagSize) else {
+            throw .notAuthentic
+        }
         let context = start(key: key, nonce: nonce, authenticating: data, encrypting: false)
         defer { EVP_CIPHER_CTX_free(context) }
         var tag = Bytes(sealed.suffix(Self.tagSize))
@@ -39,7 +45,9 @@ struct AEAD: @unchecked Sendable {
         let plaintext = Bytes(unsafeUninitializedCapacity: sealed.count) { output, count in
             var written: Int32 = 0
             isAuthentic =
-                sealed.withUnsafeBufferPointer { EVP_CipherUpdate(context, output.baseAddress, &written, $0.baseAddress, size) == 1 }
+                sealed.withUnsafeBufferPointer {
+                    EVP_CipherUpdate(context, output.baseAddress, &written, $0.baseAddress, size) == 1
+                }
                 && EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagSize), &tag) == 1
                 && EVP_CipherFinal_ex(context, output.baseAddress! + Int(size), &written) == 1
             count = isAuthentic ? Int(size) : 0

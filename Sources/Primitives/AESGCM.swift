@@ -9,7 +9,8 @@ package enum AESGCM {
         cipher.seal(plaintext, key: key, nonce: AEAD.nonce(counter), behind: prefix)
     }
 
-    package static func open(_ sealed: ArraySlice<UInt8>, key: Secret, counter: UInt64 = 0) throws(CryptoError) -> Bytes {
+    package static func open(_ sealed: ArraySlice<UInt8>, key: Secret, counter: UInt64 = 0) throws(CryptoError) -> Bytes
+    {
         try cipher.open(sealed, key: key, nonce: AEAD.nonce(counter))
     }
 }

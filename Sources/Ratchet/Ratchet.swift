@@ -58,7 +58,9 @@ package struct Ratchet {
     package var skippedKeyCount: Int { skipped.count }
 
     /// `prefix` is only put in front of the message, which saves the caller a copy.
-    package mutating func encrypt(_ plaintext: Bytes, behind prefix: Bytes = [], entropy: any Entropy) throws(RatchetError) -> Bytes {
+    package mutating func encrypt(_ plaintext: Bytes, behind prefix: Bytes = [], entropy: any Entropy)
+        throws(RatchetError) -> Bytes
+    {
         if sending == nil, let theirs {
             let fresh = X25519(entropy: entropy)
             sending = root.advance(with: try Self.agree(fresh, theirs))

@@ -5,8 +5,10 @@ import Primitives
 extension Vault {
     package var isHidden: Bool { profile.isMain ? gate.front.isHidden : profile.shownMode ?? gate.front.isHidden }
 
-    /// Oldest first.
-    package var attempts: [(time: Int64, succeeded: Bool)] { profile.isMain ? gate.front.attempts : [] }
+    /// Oldest first. Any other vault shows just the sign-in that opened it, since an empty log would give it away.
+    package var attempts: [(time: Int64, succeeded: Bool)] {
+        profile.isMain ? gate.front.attempts : gate.front.attempts.filter(\.succeeded).suffix(1)
+    }
 
     package func setMode(hidden: Bool) throws(Failure) {
         try requireCode("a mode")
@@ -65,7 +67,7 @@ extension Vault {
             profile.phraseKey.map { recoveryHeader($0).record.name }, records(pairingsKey).pairings.name,
             records(pairingsKey).profile.name,
         ]
-        try? gate.change { ($0.backupKey, $0.attempts) = (disk.entropy.secret(), []) }
+        try? gate.change { ($0.backupKey, $0.attempts) = (disk.entropy.secret(), $0.attempts.suffix(1)) }
         for shelf in [Disk.Shelf.headers, .recovery, .records] {
             // Drafts too, since an interrupted write may have left a header in one.
             for name in (try? Files.list(disk.path(shelf))) ?? [] where !own.contains(name) {

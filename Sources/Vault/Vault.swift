@@ -48,6 +48,7 @@ package final class Vault {
         if Files.exists(record.path) || !gate.isNoCode(access) { profile = try record.read(Profile.init) }
     }
 
+    package var isStored: Bool { unstored == nil }
     package var isLocked: Bool { inner == nil }
 
     /// The pairings stay usable, so that messages keep arriving.

@@ -6,7 +6,7 @@ import Basics
 /// left over from an interrupted run are never taken for the next one's.
 package enum FileRecord: Equatable {
     package enum Outcome: UInt64, Sendable {
-        case done, interrupted, sourceChanged, diskFull, damaged, unreadable
+        case done, interrupted, sourceChanged, diskFull, damaged
     }
 
     /// So that a chunk is one piece.
@@ -87,7 +87,8 @@ package enum FileRecord: Equatable {
         var scalars = base.map { $0.controlsTerminals || isInvisible($0) ? "_" : $0 }
             .drop { ".-~\u{200d}".unicodeScalars.contains($0) || $0.properties.isWhitespace }
         // Shortened in the middle, to keep its ending.
-        while scalars.reduce(0, { $0 + $1.utf8.count }) > 230 { scalars.remove(at: scalars.endIndex - 16) }
+        var excess = scalars.reduce(0) { $0 + $1.utf8.count } - 230
+        while excess > 0 { excess -= scalars.remove(at: scalars.endIndex - 16).utf8.count }
         let name = String(String.UnicodeScalarView(scalars)).trimmed
         return name.isEmpty ? "file" : name
     }

@@ -109,7 +109,9 @@ package struct Packet: Equatable {
             bytes.append(lane.rawValue)
             // The pieces are written straight into the packet, so their size is worked out first.
             let state = Self.state(of: section)
-            let size = section.pieces.reduce(state.count) { $0 + Self.size($1.number) + 1 + Self.size(UInt64($1.body.count)) + $1.body.count }
+            let size = section.pieces.reduce(state.count) {
+                $0 + Self.size($1.number) + 1 + Self.size(UInt64($1.body.count)) + $1.body.count
+            }
             bytes.reserveCapacity(bytes.count + size + 64)
             bytes.append(varint: UInt64(size))
             bytes += state

@@ -64,7 +64,7 @@ struct Launcher {
                 with: try [ownProgram()] + System.words.map { String(decoding: $0, as: UTF8.self) })
         }
         umask(0o077)
-        let daemon: Daemon
+        let (daemon, warning): (Daemon, String?)
         do throws(Failure) {
             guard let lock = try HomeLock(home) else {
                 throw Failure(
@@ -72,6 +72,7 @@ struct Launcher {
                     remedy: "end that one with 'dyad stop'")
             }
             daemon = try Daemon(home: home, lock: lock)
+            warning = daemon.startWarning
             if let code = try code() {
                 daemon.locksWhenIdle = false
                 try daemon.unlock(with: code)
@@ -81,10 +82,10 @@ struct Launcher {
             throw error
         }
         if isDetached {
-            try? report.write(JSON.object([("warning", JSON(daemon.startWarning))]).line)
+            try? report.write(JSON.object([("warning", JSON(warning))]).line)
             close(report.number)
         } else {
-            if let warning = daemon.startWarning { Descriptor.error.say("warning: " + warning) }
+            if let warning { Descriptor.error.say("warning: " + warning) }
             Descriptor.error.say("dyad \(dyadVersion) is serving \(home.directory.visible())")
         }
         // The caller's directory should be free to go, but OpenSSL reads these paths later.

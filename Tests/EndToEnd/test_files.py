@@ -152,3 +152,13 @@ def test_a_terminal_shows_a_bar_with_rate_and_time_left(lab, relay, pair, folder
     eventually(lambda: re.search(r"\[#*-+\] \d+% .* [\d.]+ \w*B/s (\d+:\d\d left|stalled)", terminal.screen()))
     relay.process.child.send_signal(signal.SIGCONT)
     assert "%" not in terminal.shows("whole and verified") and sending.wait() == 0
+
+
+def test_an_interrupted_recv_file_waits_for_the_same_file_and_takes_no_other(lab, relay, pair, folder):
+    sending, receiving = start(pair, path := source(lab, 40 * MIB), folder)
+    freeze_midway(relay, folder)
+    sending.kill()
+    pair[0].spawn("send-file", "bob", source(lab, 10, "other"))
+    relay.process.child.send_signal(signal.SIGCONT)
+    eventually(lambda: pair[1].peer["offered_files"] and "Paused" in receiving.errors[-1])
+    arrived(pair[0].spawn("--json", "send-file", "bob", path), receiving, path, folder)

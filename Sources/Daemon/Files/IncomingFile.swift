@@ -52,6 +52,7 @@ final class IncomingFile {
         stage = .hashing(end: min(Int64(status.st_size), offer.size))
     }
 
+    var hasBegun: Bool { file.position > 0 }
     var isHashing: Bool { if case .hashing = stage { true } else { false } }
 
     /// The acceptance, once what is already there has been hashed.
@@ -110,6 +111,8 @@ final class FileRequest {
     let call: Call
     /// Nil for a file from anyone.
     var contact: Contact.ID?
+    /// Nil until it has begun a file.
+    var name: String?
     let path: String
     let directory: Int32
     /// On file systems without owners, such as FAT, every file has the directory's.

@@ -1,6 +1,7 @@
 import Basics
 import Control
 import Conversation
+import Vault
 import Wire
 
 struct Transfers {
@@ -144,7 +145,10 @@ extension Daemon {
 
     private func matchOffers() {
         for request in transfers.requests {
-            guard let index = transfers.offers.firstIndex(where: { request.contact ?? $0.contact == $0.contact }),
+            guard
+                let index = transfers.offers.firstIndex(where: {
+                    request.contact ?? $0.contact == $0.contact && request.name ?? $0.name == $0.name
+                }),
                 let contact = device.contact(transfers.offers[index].contact)
             else { continue }
             let offer = transfers.offers[index]
@@ -173,20 +177,24 @@ extension Daemon {
         file.request.call.succeed(summary)
     }
 
-    /// The client goes on waiting, now only for this contact, which will offer the file again.
+    /// The client goes on waiting, now only for this same file to be offered again.
     private func wait(_ file: IncomingFile, _ why: String) {
         transfers.incoming.removeAll { $0 === file }
         file.abandon(discarding: false)
-        file.request.contact = file.offer.contact
+        guard !isLocked else { return file.request.call.fail(.locked) }
+        (file.request.contact, file.request.name) = (file.offer.contact, file.offer.name)
         transfers.requests.append(file.request)
         file.request.call.client.notify("progress", ["event": "waiting", "message": JSON(why)])
         loop.soon { [self] in matchOffers() }
     }
 
-    /// The offer stands, so running the command again resumes.
+    /// The offer stands, so running the command again resumes. One that got nowhere goes behind the others.
     private func fail(_ file: IncomingFile, _ failure: Failure, keepingOffer: Bool = true) {
         transfers.incoming.removeAll { $0 === file }
-        if keepingOffer { transfers.offers.insert(file.offer, at: 0) }
+        if keepingOffer {
+            transfers.offers.insert(
+                file.offer, at: file.hasBegun && failure != .damagedTransfer ? 0 : transfers.offers.count)
+        }
         file.abandon(discarding: failure == .damagedTransfer)
         post(
             .close(

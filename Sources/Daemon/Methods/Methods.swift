@@ -20,7 +20,7 @@ extension Daemon {
             case "stop": return try stop(call)
             case "lock": return try lock(call)
             case "unlock":
-                try unlock(with: call.code())
+                try unlock(with: call.code(), for: call.client)
                 return ["event": "unlocked"]
             case _ where call.method.hasPrefix("vault."): return try vaultMethod(call)
 

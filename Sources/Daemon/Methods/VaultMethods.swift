@@ -8,7 +8,8 @@ extension Daemon {
     func vaultMethod(_ call: Call) throws(Failure) -> JSON {
         let now = System.unixTime
         if call.method == "vault.recover" {
-            try open(gate.recover(by: Phrase(call.string("phrase")), newCode: call.code("new_"), at: now))
+            try open(
+                gate.recover(by: Phrase(call.string("phrase")), newCode: call.code("new_"), at: now), for: call.client)
             startIdleTimer()
         }
         guard let vault else { throw .locked }
@@ -41,7 +42,9 @@ extension Daemon {
             )
         case "vault.mode": if !call.params["hidden"].isNull { try vault.setMode(hidden: call.flag("hidden")) }
         case "vault.recovery": try vault.setPhrase(Phrase(call.string("phrase")))
-        case "vault.tpm": try gate.sealToTPM()
+        case "vault.tpm":
+            if vault.profile.isMain { try gate.sealToTPM() }
+            showsTPM = true
         case "vault.log":
             return [
                 "attempts": JSON(
@@ -54,7 +57,8 @@ extension Daemon {
         return [
             "code": JSON(profile.hasCode), "mode": vault.isHidden ? "hidden" : "classic",
             "phrase": JSON(profile.hasPhrase),
-            "decoy": JSON(profile.hasDecoy), "panic": JSON(profile.hasPanicCode), "tpm": JSON(gate.isSealedToTPM),
+            "decoy": JSON(profile.hasDecoy), "panic": JSON(profile.hasPanicCode),
+            "tpm": JSON(gate.isSealedToTPM || showsTPM),
         ]
     }
 

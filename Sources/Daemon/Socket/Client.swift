@@ -34,6 +34,8 @@ final class Client {
     var peeked: UInt64 = 0
     var followsEvents = false
     var hasCalled = false
+    /// It may be moving a file into or out of the vault.
+    var isStreaming = false
     /// It has a picture of a conversation, and wants to hear, once, when that is out of date.
     var watchesChanges = false
 
