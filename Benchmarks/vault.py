@@ -65,6 +65,11 @@ def large(scratch: Path, home: Path) -> Iterator[Row]:
 def many(scratch: Path, home: Path) -> Iterator[Row]:
     (small := scratch / "small").write_bytes(bytes(1000))
     pool, costs, count = home / "vault/pool", [], 0
+    vault: list[Word] = [BIN / "dyad", "--home", home, "vault"]
+
+    def put() -> list[float]:
+        return timed(*vault, "put", os.urandom(8).hex(), small)
+
     dyad(home, "vault", "put", "first", small)
     with socket.socket(socket.AF_UNIX) as daemon, daemon.makefile("rw") as stream:
         daemon.connect(json.loads(dyad(home, "status", "--json"))["socket"])
@@ -84,13 +89,7 @@ def many(scratch: Path, home: Path) -> Iterator[Row]:
                 )
             count = goal
             os.sync()
-            vault: list[Word] = [BIN / "dyad", "--home", home, "vault"]
-            names = (f"new {goal} {number}" for number in range(1000))
-            costs.append(
-                medians(
-                    lambda: timed(*vault, "put", next(names), small), partial(timed, *vault, "get", "00007"), rounds=31
-                )
-            )  # noqa: B023
+            costs.append(medians(put, partial(timed, *vault, "get", "00007"), rounds=31))
     for index, verb in enumerate(["put", "get"]):
         yield Row(
             f"A {verb} among 10,000 items",
