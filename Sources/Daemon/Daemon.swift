@@ -60,6 +60,7 @@ package final class Daemon: TransportDelegate {
         listener.handle = { [unowned self] in handle($0) }
         listener.onClose = { [unowned self] in clientLeft($0) }
         for signal in [SIGTERM, SIGINT, SIGHUP] { try loop.onSignal(signal) { [unowned self] in shutDown() } }
+        lock.onRemoval(in: loop) { [unowned self] in shutDown() }
         try loop.onClockJump { [unowned self] in woke() }
         try loop.onSignal(SIGCONT) { [unowned self] in woke() }
         applySettings()
@@ -76,7 +77,7 @@ package final class Daemon: TransportDelegate {
         loop.run()
         if isGivingUpMessages { lock.mark(holdsMessages: false) }
         while vault?.erase() == true {}
-        listener.close()
+        listener.close(ownsHome: lock.isInPlace)
     }
 
     /// Whoever touches the device gets it at the present time, and its effects follow at the end of this turn.

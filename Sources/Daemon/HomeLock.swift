@@ -1,5 +1,7 @@
 import Basics
+import CSystem
 import Glibc
+import Net
 import Vault
 
 /// Held by a home's one daemon, or by `wipe`. The kernel lets go of it however the process ends.
@@ -45,6 +47,22 @@ package final class HomeLock {
         guard holdsMessages != isMarked else { return }
         isMarked = holdsMessages
         _ = pwrite(file, holdsMessages ? "1" : "0", 1, 0)
+    }
+
+    var isInPlace: Bool {
+        var status = stat()
+        return fstat(file, &status) != 0 || status.st_nlink > 0
+    }
+
+    /// A script that deletes its throw-away home would otherwise leave a daemon that no command can reach. It is best
+    /// effort, since a user may have no inotify instance left.
+    func onRemoval(in loop: EventLoop, _ body: @escaping () -> Void) {
+        let watcher = inotify_init1(Int32(IN_NONBLOCK | IN_CLOEXEC))
+        guard watcher >= 0, inotify_add_watch(watcher, path, UInt32(IN_ATTRIB)) >= 0 else { return }
+        try? loop.watch(watcher, for: .read) { [unowned self] _ in
+            var events = Bytes(repeating: 0, count: 4096)
+            if read(watcher, &events, events.count) > 0, !isInPlace { body() }
+        }
     }
 
     package func remove() { unlink(path) }

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import threading
@@ -90,6 +91,14 @@ def test_the_default_home_keeps_the_device_secret_apart_and_wipe_destroys_both(l
     eventually(lambda: not is_alive(pid))
     assert not data.exists() and not state.exists()
     assert home.run("config", "get", "require-pq").stdout == "off\n"
+
+
+def test_a_daemon_ends_when_its_home_is_deleted(lab):
+    home = lab.home()
+    home.run("contacts")
+    pid = home.pid
+    shutil.rmtree(home.path)
+    eventually(lambda: not is_alive(pid))
 
 
 def test_wipe_leaves_other_peoples_files(lab):

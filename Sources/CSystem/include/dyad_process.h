@@ -1,6 +1,7 @@
 // Linux calls that Swift cannot import: they are variadic or need _GNU_SOURCE.
 #pragma once
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/types.h>
 
 /// Turns off core dumps and tracing by other processes of the same user. Returns 0, or -1 with errno set.

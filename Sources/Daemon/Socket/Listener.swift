@@ -27,8 +27,9 @@ final class Listener {
         if symlink(control.path, made + "/daemon.sock") == 0 { path = made + "/daemon.sock" }
     }
 
-    func close() {
-        for path in leftovers { try? Files.remove(path) }
+    func close(ownsHome: Bool) {
+        // If the home was deleted and made anew meanwhile, the socket there is another daemon's.
+        for path in leftovers.dropFirst(ownsHome ? 0 : 1) { try? Files.remove(path) }
         for client in clients.values { client.flush() }
     }
 
