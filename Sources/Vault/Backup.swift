@@ -79,7 +79,7 @@ package struct Backup {
         func files(on shelf: Disk.Shelf) throws(Failure) -> [String: Bytes] {
             var files: [String: Bytes] = [:]
             for name in try disk.names(on: shelf) where Bytes(hex: name)?.count == 32 {
-                do { files[name] = try Files.read(disk.path(shelf, name), limit: SealedRecord.sizeLimit) } catch {
+                do { files[name] = try Disk.read(disk.path(shelf, name), limit: SealedRecord.sizeLimit) } catch {
                     if Files.exists(disk.path(shelf, name)) { throw error }
                 }
             }
@@ -103,7 +103,7 @@ package struct Backup {
 
     private mutating func copy(_ object: String) throws(Failure) {
         let path = disk.path(.pool, object)
-        let file = open(path, O_RDONLY | O_CLOEXEC)
+        let file = Disk.openUnnoticed(path)
         if file < 0, errno == ENOENT { return }
         var status = stat()
         guard file >= 0, fstat(file, &status) == 0 else { throw .system("read \(path)") }
@@ -117,11 +117,14 @@ package struct Backup {
             lseek(file, start, SEEK_SET)
             let bytes = try Descriptor(file, name: path).read(upTo: count)
             guard bytes.count == count else { throw .system("read \(path)", code: EIO) }
-            if count == Catalog.blockSize {
-                try write(bytes, holding: [(part, 0..<count)])
-                continue
+            if block.count + count > Catalog.blockSize {
+                // The fuller of the two goes out, so only the last block can be sparse and repacking comes to rest.
+                if count > block.count {
+                    try write(bytes, holding: [(part, 0..<count)])
+                    continue
+                }
+                try flush()
             }
-            if block.count + count > Catalog.blockSize { try flush() }
             packed.append((part, block.count..<block.count + count))
             block += bytes
         }
@@ -129,11 +132,13 @@ package struct Backup {
 
     private mutating func flush() throws(Failure) {
         guard !packed.isEmpty else { return }
-        try write(block + disk.entropy.bytes(Catalog.blockSize - block.count), holding: packed)
+        try write(block, holding: packed)
         (block, packed) = ([], [])
     }
 
-    private mutating func write(_ bytes: Bytes, holding parts: [(Catalog.Part, Range<Int>)]) throws(Failure) {
+    private mutating func write(_ contents: Bytes, holding parts: [(Catalog.Part, Range<Int>)]) throws(Failure) {
+        let padding = Catalog.blockSize - contents.count
+        let bytes = padding == 0 ? contents : contents + disk.entropy.bytes(padding)
         let name = Catalog.name(ofBlock: bytes)
         try disk.write(bytes, to: folder + "/" + name)
         written += 1

@@ -4,7 +4,7 @@ import Primitives
 /// What all of a device's vaults share, and what must be known before any is open. It is sealed under the device
 /// secret alone. There are two copies, overwritten in turn, so that it survives a crash and works on a full disk.
 package struct Front {
-    private static let logLimit = 100
+    static let logLimit = 100
 
     /// Argon2id's. It is set once, and so never lowered.
     var passes: Int?
@@ -46,7 +46,7 @@ package struct Front {
         fields.add(2, flag: isHidden)
         fields.add(3, number: failures)
         fields.add(4, number: UInt64(clamping: lastFailure))
-        for (time, succeeded) in attempts.suffix(Self.logLimit) {
+        for (time, succeeded) in attempts {
             var entry = Bytes()
             entry.append(varint: UInt64(clamping: time))
             fields.add(5, entry + [succeeded ? 1 : 0])
@@ -55,7 +55,7 @@ package struct Front {
         fields.add(7, phraseSalt)
         for copy in Self.copies(on: disk, device: device) {
             let box = copy.seal(fields.encoded, entropy: disk.entropy)
-            if (try? Files.read(copy.path, limit: box.count))?.count == box.count {
+            if (try? Disk.read(copy.path, limit: box.count))?.count == box.count {
                 try disk.overwrite(copy.path, with: box)
             } else {
                 try disk.write(box, to: copy.path)

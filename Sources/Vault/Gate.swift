@@ -95,6 +95,7 @@ package final class Gate {
     func change(_ body: (inout Front) -> Void) throws(Failure) {
         var draft = front
         body(&draft)
+        draft.attempts = draft.attempts.suffix(Front.logLimit)
         try draft.save(on: disk, device: device)
         front = draft
     }

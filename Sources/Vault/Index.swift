@@ -63,7 +63,7 @@ package struct Index {
 
     /// Sorted, with the paths of any parts that cannot be read.
     package func list() -> (items: [Item], damaged: [String]) {
-        list { part in Files.exists(part.path) ? (try? Files.read(part.path, limit: SealedRecord.sizeLimit)) ?? [] : nil
+        list { part in Files.exists(part.path) ? (try? Disk.read(part.path, limit: SealedRecord.sizeLimit)) ?? [] : nil
         }
     }
 

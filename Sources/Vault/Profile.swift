@@ -15,7 +15,7 @@ package struct Profile {
 
         /// Nil if there is no such file.
         init?(_ shelf: Disk.Shelf, _ name: String, on disk: Disk) {
-            guard let contents = try? Files.read(disk.path(shelf, name), limit: SealedRecord.sizeLimit) else {
+            guard let contents = try? Disk.read(disk.path(shelf, name), limit: SealedRecord.sizeLimit) else {
                 return nil
             }
             self.init(shelf, name, contents: contents)
@@ -63,6 +63,8 @@ package struct Profile {
     var successor: Mark?
     /// In the new profile: the old header first, then the other old files, until they are gone.
     var leftovers: [Mark] = []
+    /// Names the backup key that the recovery header holds, which a panic makes out of date.
+    var backupFolder: String?
 
     package var hasPhrase: Bool { phraseKey != nil }
 
@@ -75,6 +77,7 @@ package struct Profile {
         (header, linkKey, phraseKey) = (try fields.bytes(6, count: 32).hex, try fields.bytes(7, count: 32), fields[8])
         successor = try fields[9].map(Mark.init)
         leftovers = try fields.all(10).map(Mark.init)
+        backupFolder = fields[11]?.hex
     }
 
     var encoded: Bytes {
@@ -86,6 +89,7 @@ package struct Profile {
         fields.add(8, phraseKey)
         fields.add(9, successor?.encoded)
         for mark in leftovers { fields.add(10, mark.encoded) }
+        fields.add(11, backupFolder.flatMap { Bytes(hex: $0) })
         return fields.encoded
     }
 }

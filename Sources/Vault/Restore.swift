@@ -71,8 +71,14 @@ package final class Restore {
                 return Bytes(rest.prefix(limit))
             }
         } catch  where error.kind == "damaged" {
+            // A chunk can span two blocks, so the last one read need not be the one at fault.
+            let suspects = (0..<number).suffix(2).compactMap { places[Catalog.Part(object: item.object, number: $0)] }
+            let bad = suspects.map(\.block).first {
+                (try? Files.read(folder + "/" + $0, limit: Catalog.blockSize)).map(Catalog.name) != $0
+            }
+            let why = bad.map { "\(folder)/\($0) is missing or damaged" } ?? "it was damaged before it was backed up"
             throw Failure(
-                .failed, "damaged", "'\(item.name)' cannot be restored: \(folder)/\(cached.name) is missing or damaged",
+                .failed, "damaged", "'\(item.name)' cannot be restored: \(why)",
                 remedy: "try another copy of the backup")
         }
     }

@@ -46,7 +46,7 @@ struct SealedRecord {
         try disk.write(seal(contents, entropy: disk.entropy), to: path)
     }
 
-    func read() throws(Failure) -> Bytes { try open(Files.read(path, limit: Self.sizeLimit)) }
+    func read() throws(Failure) -> Bytes { try open(Disk.read(path, limit: Self.sizeLimit)) }
 
     func read<Value>(_ decode: (Bytes) throws(Malformed) -> Value) throws(Failure) -> Value {
         let contents = try read()
@@ -55,7 +55,7 @@ struct SealedRecord {
 
     /// Nil whether it is missing or does not open: the two must look the same.
     func find(in file: Bytes? = nil) throws(Failure) -> Bytes? {
-        let box = file ?? (try? Files.read(path, limit: Self.sizeLimit)) ?? Bytes(repeating: 0, count: Self.headerSize)
+        let box = file ?? (try? Disk.read(path, limit: Self.sizeLimit)) ?? Bytes(repeating: 0, count: Self.headerSize)
         do throws(Failure) { return try open(box) } catch  where error.kind == "damaged" { return nil }
     }
 }

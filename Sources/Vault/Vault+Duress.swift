@@ -43,6 +43,12 @@ extension Vault {
         header.add(3, link.privateKey.revealed)
         header.add(4, flag: profile.isMain)
         if let chosen {
+            // A vault that was made for a panic code has only its link, so it first needs a header of its own.
+            if case let inner = try chosen.unlocked(), case let own = gate.header(for: inner.access),
+                chosen.link != nil, own.name == chosen.profile.header
+            {
+                try own.write(Self.keys(master: inner.master, pairings: chosen.pairingsKey).encoded, on: disk)
+            }
             // An earlier panic code for this target stops working with its link.
             let earlier = chosen.linkHeader(chosen.profile.linkKey).record.path
             try chosen.update { $0.linkKey = link.publicKey }
@@ -65,7 +71,7 @@ extension Vault {
         let own = [
             gate.header(for: try unlocked().access).name, profile.header, linkHeader(profile.linkKey).record.name,
             profile.phraseKey.map { recoveryHeader($0).record.name }, records(pairingsKey).pairings.name,
-            records(pairingsKey).profile.name,
+            records(pairingsKey).profile.name, link.map { linkHeader($0.publicKey).record.name },
         ]
         try? gate.change { ($0.backupKey, $0.attempts) = (disk.entropy.secret(), $0.attempts.suffix(1)) }
         for shelf in [Disk.Shelf.headers, .recovery, .records] {
@@ -91,8 +97,7 @@ extension Vault {
         guard doomed.take() != nil, let access = inner?.access, let link else { return false }
         var header = Fields()
         header.add(3, link.privateKey.revealed)
-        try? update { $0.isMain = true }
-        try? writeRecovery()
+        guard (try? update { $0.isMain = true }) != nil, (try? finish()) != nil else { return false }
         try? gate.header(for: access).write(header.encoded, on: disk)
         try? disk.blur()
         return false

@@ -8,6 +8,8 @@ extension Vault {
         let master = profile.hasCode ? try unlocked().master : disk.entropy.secret()
         let access = try gate.claim(code, at: now)
         try rekey(Inner(access: access, master: master)) { $0.hasCode = true }
+        // The new code is in force, so an error now would leave its owner holding on to the wrong one.
+        try? finish()
         try? gate.conclude(succeeded: true, clearing: false)
     }
 
@@ -20,6 +22,7 @@ extension Vault {
         }
         try gate.change { _ in }  // The phrase depends on the front's salt, which a full disk may have kept unwritten.
         try rekey(Inner(access: access, master: disk.entropy.secret())) { $0.phraseKey = key }
+        try finish()
     }
 
     /// A vault with the old one's files and phrase, and new pairings.
@@ -33,7 +36,7 @@ extension Vault {
             Profile.Mark($0, $1.hex, on: disk)
         }
         try store()
-        try finish()
+        try? finish()
     }
 
     /// Finishes or undoes an interrupted change. A full disk must not keep anyone out, so this may wait for next time.
@@ -41,8 +44,14 @@ extension Vault {
         if let successor = profile.successor, link == nil, (try? successor.remove(on: disk)) != nil {
             try? update { $0.successor = nil }
         }
-        if !profile.leftovers.isEmpty { try? finish() }
+        if isUnfinished { try? finish() }
     }
+
+    var isUnfinished: Bool {
+        !profile.leftovers.isEmpty || (profile.hasPhrase && profile.backupFolder != backupFolder)
+    }
+
+    private var backupFolder: String { Catalog.folderName(gate.front.backupKey) }
 
     /// It names the code's header and the records, so that a recovery can remove them, but cannot open them.
     func writeRecovery(_ profile: Profile, master: Secret, pairingsKey: Secret) throws(Failure) {
@@ -90,16 +99,15 @@ extension Vault {
 
         try disk.write(sealed, to: header.path)
         (inner, pairingsKey, profile, link) = (new, key, next, nil)
-        try finish()
     }
 
     /// The old code stops working first. The old files stay until the phrase and the link lead to the new ones.
-    private func finish() throws(Failure) {
+    func finish() throws(Failure) {
         for mark in profile.leftovers where mark.shelf == .headers { try mark.remove(on: disk) }
         try writeRecovery()
         if profile.hasCode { try writeLink() }
         for mark in profile.leftovers where mark.shelf != .headers { try mark.remove(on: disk) }
-        try update { $0.leftovers = [] }
+        try update { ($0.leftovers, $0.backupFolder) = ([], backupFolder) }
         try? disk.blur()
     }
 }

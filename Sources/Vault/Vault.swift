@@ -85,6 +85,8 @@ package final class Vault {
     /// Adds an item, or replaces the one of that name.
     package func add(_ item: Item) throws(Failure) {
         try store()
+        // Until a change of keys is finished, the phrase may lead to the old index and miss this item.
+        if isUnfinished { try finish() }
         try index.put(item)
     }
 
@@ -114,7 +116,8 @@ package final class Vault {
         try records(pairingsKey).pairings.write(pairings, on: disk)
         if profile.hasCode {
             try records(pairingsKey).profile.write(profile.encoded, on: disk)
-            try writeLink()
+            // During a recovery the link is still the old vault's, until the header commits.
+            if profile.leftovers.isEmpty { try writeLink() }
         }
         try gate.header(for: inner.access).write(
             (header ?? Self.keys(master: inner.master, pairings: pairingsKey)).encoded, on: disk)
@@ -127,6 +130,7 @@ package final class Vault {
         var draft = profile
         change(&draft)
         try records(pairingsKey).profile.write(draft.encoded, on: disk)
+        disk.level(.records)
         profile = draft
     }
 
