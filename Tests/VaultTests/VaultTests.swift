@@ -15,9 +15,14 @@ import Vault
         home = try Home(path: directory.path + "/home")
     }
 
+    private func vault(initial: Bytes = []) throws -> Vault {
+        let vault = try Gate(Disk(home: home, entropy: random)) { initial }.openWithoutCode()
+        return try #require(vault)
+    }
+
     @discardableResult
-    private func open(initial: Bytes = []) throws(Failure) -> Bytes {
-        try Vault(opening: home, entropy: random) { initial }.pairings { $0 }
+    private func open(initial: Bytes = []) throws -> Bytes {
+        try vault(initial: initial).pairings { $0 }
     }
 
     private func file(in folder: String) throws -> String {
@@ -44,7 +49,7 @@ import Vault
     func whatIsSavedComesBackAndShowsOnlyItsBlockCount(size: Int, fileSize: Int) throws {
         #expect(try open(initial: contents) == contents)
         let saved = random.bytes(size)
-        try Vault(opening: home, entropy: random) { [] }.save(pairings: saved)
+        try vault().save(pairings: saved)
         #expect(try open(initial: contents) == saved)
         #expect(try read(file(in: "records")).count == fileSize && read(file(in: "headers")).count == 512)
     }
@@ -52,7 +57,7 @@ import Vault
     @Test func noFileHoldsPlaintextOrACopyOfTheDeviceSecret() throws {
         try open(initial: contents)
         let (files, secret) = (try snapshot(home.vaultDirectory), try read(home.deviceSecretPath).suffix(32))
-        #expect(files.count == 2)
+        #expect(files.count == 4)
         #expect(!files.values.contains { $0.contains(contents.suffix(10)) || $0.contains(secret) })
     }
 
@@ -72,7 +77,7 @@ import Vault
     }
 
     @Test func contentsThatDoNotParseAreDamage() throws {
-        let vault = try Vault(opening: home, entropy: random) { [1] }
+        let vault = try vault(initial: [1])
         let failure = #expect(throws: Failure.self) { try vault.pairings(Fields.init) }
         #expect(failure?.kind == "damaged")
     }

@@ -31,7 +31,8 @@ private struct Expected: Decodable {
         defer { withExtendedLifetime(directory) {} }
         let home = try Home(path: directory.path + "/home")
         try FileManager.default.copyItem(atPath: Frozen.directory + "/home", toPath: home.directory)
-        let vault = try Vault(opening: home, entropy: SeededEntropy(1)) { [] }
+        let gate = try Gate(Disk(home: home, entropy: SeededEntropy(1))) { [] }
+        let vault = try #require(try gate.openWithoutCode())
         #expect(try vault.pairings { $0 } == expected.record.bytes)
 
         let pairings = try vault.pairings(Pairings.init)

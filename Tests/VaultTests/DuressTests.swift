@@ -1,0 +1,135 @@
+import Basics
+import Glibc
+import Primitives
+import Testing
+
+@testable import Vault
+
+@Suite struct DuressTests {
+    @Test func oneVaultsKeysAndNamesAppearNowhereInAnothers() throws {
+        let machine = try Machine.full()
+        func inside(_ code: Code, phrase: String) throws -> (identifiers: [Bytes], data: Bytes) {
+            let vault = try machine.open(code)
+            let (inner, records, items) = (
+                try vault.unlocked(), vault.records(vault.pairingsKey), try vault.index.list().items
+            )
+            let key = try Phrase(phrase).key(salt: vault.gate.front.phraseSalt, stretching: Machine.stretching)
+            let recovery = try #require(try vault.recoveryHeader(key.publicKey).open(with: key))
+            let names = [vault.profile.header, records.pairings.name, records.profile.name] + items.map(\.object)
+            let keys = [inner.access, inner.master, vault.pairingsKey] + items.map(\.key)
+            let data = try [vault.gate.header(for: inner.access), records.pairings, records.profile].map {
+                try $0.read()
+            }
+            #expect(!recovery.encoded.contains(vault.pairingsKey.revealed))
+            return (
+                keys.map(\.revealed) + names.compactMap { Bytes(hex: $0) } + [vault.profile.linkKey, key.publicKey],
+                Bytes((data + items.map(\.encoded) + [recovery.encoded]).joined())
+            )
+        }
+        let (main, decoy) = (try inside(.main, phrase: Machine.words), try inside(.decoy, phrase: Machine.ownPhrase))
+        #expect(main.identifiers.contains { main.data.contains($0) })
+        #expect(!main.identifiers.contains { decoy.data.contains($0) })
+        #expect(!decoy.identifiers.contains { main.data.contains($0) })
+    }
+
+    @Test func whatIsChangedInADecoyStaysInside() throws {
+        let machine = try Machine.full()
+        let decoy = try machine.open(.decoy)
+        try decoy.setMode(hidden: true)
+        try decoy.changeCode(to: .new, at: machine.now)
+        try decoy.setPanic(code: .decoy, target: nil, at: machine.now)
+        try machine.put(["deed": [1]], in: decoy)
+        let opened = try machine.open(.decoy)
+        #expect(try !opened.erase() && machine.contents(of: opened).isEmpty)
+        #expect(try machine.open(.new).isHidden && machine.find(.wrong) == nil)
+        let main = try machine.open(.main)
+        #expect(try machine.holdsMain(main) && !main.isHidden && main.profile.hasDecoy)
+    }
+
+    @Test func decoysAndPanicCodesNeedACode() throws {
+        let vault = try Machine.plain().open(nil)
+        #expect(failure { try vault.makeDecoy(code: .decoy, at: 0) }?.kind == "no-code")
+        #expect(failure { try vault.setPanic(code: .panic, target: nil, at: 0) }?.kind == "no-code")
+    }
+
+    @Test func hiddenModeOpensAnEmptyVaultThatIsStoredOnlyOnceUsed() throws {
+        let machine = try Machine.full()
+        try machine.open(.main).setMode(hidden: true)
+        let before = paths(under: machine.home.directory)
+        for guess in 0..<12 {
+            let vault = try machine.gate().signIn(Code("\(guess)", kind: .pin), at: 0)
+            #expect(try machine.contents(of: vault).isEmpty && vault.pairings { $0 }.isEmpty)
+        }
+        #expect(paths(under: machine.home.directory) == before)
+        try machine.put(["note": [1]], in: machine.open(.wrong))
+        #expect(try machine.contents(of: machine.open(.wrong)) == ["note": [1]])
+        #expect(try machine.holdsMain(machine.open(.main)))
+    }
+
+    @Test func dummiesLookLikeHeadersAndNoFileShowsWhenItWasUsed() throws {
+        let machine = try Machine.full()
+        #expect(try machine.holdsMain(machine.open(.main)))
+        try machine.backUp()
+        for shelf in Disk.Shelf.allCases {
+            let all = paths(under: machine.disk.path(shelf))
+            let isSmall = shelf == .headers || shelf == .recovery
+            if isSmall { #expect(all.count >= 6) }
+            for path in all {
+                var status = stat()
+                #expect(stat(path, &status) == 0 && status.st_mtim.tv_sec == 0 && status.st_atim.tv_sec == 0)
+                #expect(path.count == machine.disk.path(shelf).count + 65 && (!isSmall || status.st_size == 512))
+            }
+        }
+    }
+
+    @Test func aDamagedHeaderLooksLikeAWrongCodeAndThePhraseStillWorks() throws {
+        let machine = try Machine.full()
+        try damage(machine.disk.path(.headers, machine.open(.main).profile.header))
+        #expect(failure { try machine.gate().signIn(.main, at: machine.now) } == .wrongCode)
+        #expect(try machine.holdsDecoy(machine.open(.decoy)))
+        #expect(try machine.contents(of: machine.recover(newCode: .main)) == Machine.items)
+    }
+
+    @Test func aPanicDestroysTheRestAndLeavesItsTargetAndTheBackupsWhole() throws {
+        let machine = try Machine.full()
+        try machine.open(.decoy).changeCode(to: .new, at: machine.now)
+        try machine.backUp()
+        let backup = try files(under: machine.backupDirectory)
+        let vault = try machine.open(.panic)
+        #expect(try machine.find(.main) == nil && failure { try machine.recover() }?.kind == "wrong-phrase")
+        while vault.erase() {}
+        #expect(try machine.disk.names(on: .pool).count == 1 && machine.disk.names(on: .index).count == 1)
+        #expect(try machine.holdsDecoy(machine.open(.new)) && machine.open(.new).profile.isMain)
+        try machine.backUp()
+        #expect(try backup.allSatisfy { try Files.read($0, limit: 1 << 24) == $1 })
+        #expect(try machine.restored() == Machine.items)
+
+        // It is an ordinary code from now on.
+        try vault.makeDecoy(code: .decoy, at: machine.now)
+        #expect(try machine.holdsDecoy(machine.open(.panic)) && machine.find(.decoy) != nil)
+    }
+
+    @Test func backupsAfterAnUnfinishedPanicStillRestore() throws {
+        let machine = try Machine.full()
+        _ = try machine.open(.panic)
+        _ = try machine.open(.decoy)
+        try machine.backUp()
+        #expect(try machine.restored(by: Machine.ownPhrase) == Machine.decoyItems)
+    }
+
+    @Test func aPanicWithNoTargetOpensAnEmptyVaultThatCanLaterBeATarget() throws {
+        let machine = try Machine.full()
+        let main = try machine.open(.main)
+        #expect(failure { try main.setPanic(code: .new, target: .main, at: machine.now) }?.kind == "usage")
+        try main.setPanic(code: .new, target: nil, at: machine.now)
+        let vault = try machine.open(.new)
+        while vault.erase() {}
+        #expect(try machine.contents(of: vault).isEmpty && machine.disk.names(on: .pool).isEmpty)
+        #expect(try [Code.main, .decoy, .panic].allSatisfy { try machine.find($0) == nil })
+
+        try machine.put(["note": [1]], in: vault)
+        try vault.makeDecoy(code: .decoy, at: machine.now)
+        try machine.open(.decoy).setPanic(code: .panic, target: .new, at: machine.now)
+        #expect(try machine.contents(of: machine.open(.new)) == ["note": [1]])
+    }
+}
