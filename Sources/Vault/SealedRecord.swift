@@ -30,7 +30,7 @@ struct SealedRecord {
         var plaintext = [version]
         plaintext.append(bigEndian: UInt32(contents.count))
         plaintext += contents
-        plaintext += repeatElement(0, count: (block - plaintext.count % block) % block)
+        plaintext += Bytes(repeating: 0, count: (block - plaintext.count % block) % block)
         return SaltedBox.seal(plaintext, key: key, label: label, entropy: entropy)
     }
 
