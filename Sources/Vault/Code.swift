@@ -15,7 +15,7 @@ package struct Code {
         self.kind = kind
         if kind == .password {
             var line = typed[...]
-            while line.last?.isNewline == true { line.removeLast() }
+            while line.last?.isWhitespace == true { line.removeLast() }
             text = String(line)
         } else {
             text = typed.filter { !$0.isWhitespace && !"-,".contains($0) }.map {

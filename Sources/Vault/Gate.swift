@@ -138,12 +138,12 @@ package final class Gate {
             memory: stretching.memory)
     }
 
-    /// Only signing in clears the count, or trying new codes would be a way round the delay.
+    /// Only signing in clears the count. A new code that was free takes back just its own attempt.
     func conclude(succeeded: Bool, clearing: Bool = true) throws(Failure) {
         try change { front in
             guard succeeded, let last = front.attempts.popLast() else { return }
             front.attempts.append((last.time, true))
-            if clearing { front.failures = 0 }
+            front.failures = clearing ? 0 : max(1, front.failures) - 1
         }
     }
 

@@ -38,7 +38,14 @@ import Vault
         let log = try machine.gate().signIn(.main, at: now).attempts
         #expect(log.suffix(12).map(\.succeeded) == Array(repeating: false, count: 11) + [true] && log.last?.time == now)
         #expect(failure { try machine.gate().signIn(.wrong, at: now) }?.kind == "wrong-code")
-        #expect(try machine.gate().signIn(.decoy, at: now).attempts.isEmpty)
+        #expect(try machine.gate().signIn(.decoy, at: now).attempts.map(\.succeeded) == [true])
+    }
+
+    @Test func settingCodesThatAreFreeBringsNoDelay() throws {
+        let machine = try Machine.full()
+        let main = try machine.open(.main)
+        for number in 0..<6 { try main.changeCode(to: Code("another code \(number) \r\n \n", kind: .password), at: 0) }
+        #expect(try machine.holdsMain(machine.gate().signIn(Code("another code 5", kind: .password), at: 0)))
     }
 
     @Test func theLogKeepsAHundredAttempts() throws {
