@@ -132,7 +132,7 @@ package final class Channel {
 
     package var hasHungUp: Bool { dyad_has_hung_up(socket) }
 
-    /// Overwrites the start of `buffer`, which on a server must hold a whole record.
+    /// Overwrites the start of `buffer`.
     package func read(into buffer: inout Bytes) -> Transfer {
         guard !isHandshaking else { return .broken }
         if let records { return read(records, into: &buffer) }

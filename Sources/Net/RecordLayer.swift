@@ -28,6 +28,8 @@ final class RecordLayer {
     private let sending: TrafficKey
     private var input = Bytes()
     private var start = 0
+    /// Data in `input` that is decrypted and not yet taken. More is received only once it has been.
+    private var opened = 0..<0
     private var owesUpdate = false
     private var idleRecords = 0
 
@@ -46,10 +48,10 @@ final class RecordLayer {
         input += bytes
     }
 
-    /// The next record's data, at the start of `buffer`, which must hold a whole record.
+    /// Puts the next data at the start of `buffer`.
     func read(into buffer: inout Bytes) -> Input {
-        defer { if start == input.count { (input, start) = ([], 0) } }
-        while input.count - start >= TrafficKey.headerSize {
+        defer { if start == input.count, opened.isEmpty { (input, start) = ([], 0) } }
+        while opened.isEmpty, input.count - start >= TrafficKey.headerSize {
             let size = Int(input[start + 3]) << 8 | Int(input[start + 4])
             guard input[start] == ContentType.data.rawValue, size <= Channel.recordSize + 1 + TrafficKey.tagSize else {
                 return .invalid
@@ -70,10 +72,7 @@ final class RecordLayer {
             idleRecords = input[last] == ContentType.data.rawValue && !content.isEmpty ? 0 : idleRecords + 1
             guard idleRecords <= Self.idleRecordLimit else { return .invalid }
             switch ContentType(rawValue: input[last]) {
-            case .data where content.isEmpty: continue
-            case .data where content.count <= buffer.count:
-                buffer.replaceSubrange(..<content.count, with: content)
-                return .data(content.count)
+            case .data: opened = body..<last
             // close_notify and user_canceled.
             case .alert where content.count == 2 && [0, 90].contains(content.last): return .closed
             // A key update is the only handshake message that a client may still send (§4.6).
@@ -83,7 +82,11 @@ final class RecordLayer {
             default: return .invalid
             }
         }
-        return .needsMore
+        guard !opened.isEmpty else { return .needsMore }
+        let part = opened.prefix(buffer.count)
+        buffer.replaceSubrange(..<part.count, with: input[part])
+        opened = part.upperBound..<opened.upperBound
+        return .data(part.count)
     }
 
     /// What to send for at most one record's worth of data.

@@ -103,7 +103,7 @@ package struct Backup {
 
     private mutating func copy(_ object: String) throws(Failure) {
         let path = disk.path(.pool, object)
-        let file = Disk.openUnnoticed(path)
+        let file = Files.openUnnoticed(path)
         if file < 0, errno == ENOENT { return }
         var status = stat()
         guard file >= 0, fstat(file, &status) == 0 else { throw .system("read \(path)") }

@@ -86,23 +86,11 @@ package struct Disk {
         }
     }
 
-    /// Leaves the access time alone, since it would show which header a code opened, and which files are its vault's.
-    static func openUnnoticed(_ path: String) -> Int32 {
-        let noAccessTime: Int32 = 0o1000000  // O_NOATIME, which only a file's owner may ask for.
-        let file = open(path, O_RDONLY | O_CLOEXEC | noAccessTime)
-        return file < 0 && errno == EPERM ? open(path, O_RDONLY | O_CLOEXEC) : file
-    }
-
+    /// A file that is too large is damaged.
     static func read(_ path: String, limit: Int) throws(Failure) -> Bytes {
-        let file = openUnnoticed(path)
-        guard file >= 0 else { throw .system("open \(path)") }
-        defer { close(file) }
-        var bytes = Bytes()
-        while case let more = try Descriptor(file, name: path).read(), !more.isEmpty {
-            bytes += more
-            guard bytes.count <= limit else { throw .damaged(path) }
+        do throws(Failure) { return try Files.read(path, limit: limit) } catch  where error.kind == "too-large" {
+            throw .damaged(path)
         }
-        return bytes
     }
 
     static func clearTimes(of path: String) {

@@ -37,7 +37,7 @@ package struct Pool {
     /// Gives out each chunk only once it is authentic.
     package func read(_ item: Item, to write: (Bytes) throws(Failure) -> Void) throws(Failure) {
         let path = disk.path(.pool, item.object)
-        let file = Disk.openUnnoticed(path)
+        let file = Files.openUnnoticed(path)
         guard file >= 0 else { throw errno == ENOENT ? .damagedItem(item.name, at: 0) : .system("open \(path)") }
         defer { close(file) }
         var reader = ChunkReader(item)
