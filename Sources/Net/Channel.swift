@@ -90,9 +90,11 @@ package final class Channel {
         return nil
     }
 
-    /// A client that negotiated small records stays with OpenSSL.
+    /// A client that negotiated small records stays with OpenSSL. So does a connection with tickets, since sending
+    /// those has used up the first nonces.
     private func handOver(_ session: OpaquePointer) {
         guard case (let client?, let server?) = exchange(&secrets, with: (nil, nil)), SSL_has_pending(session) == 0,
+            SSL_get_num_tickets(session) == 0,
             !(1...4).contains(SSL_SESSION_get_max_fragment_length(SSL_get_session(session))),
             let suite = SSL_get_current_cipher(session)
         else { return }
