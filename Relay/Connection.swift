@@ -77,6 +77,7 @@ final class Connection {
         } catch {
             return nil
         }
+        defer { channel.isCorked = false }
         var mayRead = isReadable
         var isStarved = false
         for _ in 0..<Self.stepsPerTurn {
@@ -136,7 +137,11 @@ final class Connection {
         return result
     }
 
-    private func write(_ bytes: ArraySlice<UInt8>) -> Channel.Transfer? { bytes.isEmpty ? nil : channel.write(bytes) }
+    private func write(_ bytes: ArraySlice<UInt8>) -> Channel.Transfer? {
+        guard !bytes.isEmpty else { return nil }
+        if bytes.count > Channel.recordSize / 2 { channel.isCorked = true }
+        return channel.write(bytes)
+    }
 
     private func receive(_ bytes: ArraySlice<UInt8>, now: Instant) {
         credit(bytes.count, now: now)

@@ -154,6 +154,17 @@ package final class Channel {
         }
     }
 
+    /// While corked, the kernel sends only full segments, which takes a long transfer far fewer wake-ups than one for
+    /// each record. Whoever corks must uncork before waiting.
+    package var isCorked = false {
+        didSet {
+            var value: Int32 = isCorked ? 1 : 0
+            if isCorked != oldValue {
+                setsockopt(socket, Int32(IPPROTO_TCP), TCP_CORK, &value, socklen_t(MemoryLayout<Int32>.size))
+            }
+        }
+    }
+
     private func read(_ records: RecordLayer, into buffer: inout Bytes) -> Transfer {
         // Bounded, since records may hold no data. Epoll reports whatever is left in the socket.
         for attempt in 0...2 where !isBroken {
