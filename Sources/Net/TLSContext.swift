@@ -39,6 +39,7 @@ package final class TLSContext: @unchecked Sendable {
         // Reading ahead saves a system call for each record. A server must not, as OpenSSL leaves after the handshake.
         guard role == .server else {
             dyad_tls_set_read_ahead(context)
+            SSL_CTX_set_default_read_buffer_len(context, 4 * Channel.recordSize)
             return
         }
         SSL_CTX_set_keylog_callback(context) { session, line in
