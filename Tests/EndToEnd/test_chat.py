@@ -71,8 +71,10 @@ def test_scrolling_and_unread_counts(lab, relay, pair):
     terminal.press("Tab")
     # Only what fits the screen has been read.
     assert "line 0" in terminal.shows("carol (19)")
-    terminal.press("NPage", "NPage")
-    assert "line 5" not in terminal.shows("line 29")
+    terminal.press("NPage")
+    terminal.shows("carol (9)")
+    terminal.press("NPage")
+    assert re.findall(r"line \d+", terminal.shows("line 29")) == numbered(30)[19:]
     eventually(lambda: carol.json("outbox") == [])
     terminal.press("PPage", "PPage")
     terminal.shows("line 0")

@@ -1,6 +1,7 @@
 import Basics
 import Control
 import Conversation
+import Wire
 
 extension Daemon {
     /// What one picture of a conversation holds at most of each of its three parts, though always one message.
@@ -28,12 +29,12 @@ extension Daemon {
             return items.prefix(limit).prefix { exchange(&total, with: total + size($0)) < Self.pictureSize }
         }
         func row(_ id: MessageID, _ body: Bytes, _ time: Instant, _ state: JSON, isOutgoing: Bool) -> (
-            time: Instant, json: JSON
+            order: (Instant, StreamID, UInt64), json: JSON
         ) {
             let rest: JSON = [
                 "id": JSON(id.description), "time": unixTime(time), "state": state, "outgoing": JSON(isOutgoing),
             ]
-            return (time, .object(rest.members + [JSON.member(body: body)]))
+            return ((time, id.stream, id.number), .object(rest.members + [JSON.member(body: body)]))
         }
         let read = within(device.history(of: contact).reversed(), size: \.body.count).reversed()
         let sent = within(device.outbox(of: contact).reversed(), size: \.size).reversed()
@@ -43,6 +44,7 @@ extension Daemon {
             row($0.id, device.body(of: $0), $0.queuedAt, $0.state.json($0.id)["state"], isOutgoing: true)
         }
         rows += unread.map { row($0.id, $0.body, $0.time, "unread", isOutgoing: false) }
-        return rows.sorted { $0.time < $1.time }.map(\.json)
+        // Many messages can share a millisecond, and the history is in the order of reading.
+        return rows.sorted { $0.order < $1.order }.map(\.json)
     }
 }

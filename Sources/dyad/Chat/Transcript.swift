@@ -48,9 +48,11 @@ struct Transcript {
             anchor = rows[first].place
         }
         let shown = rows.dropFirst(top(height: height)).prefix(height)
+        var seen: Set<String> = []
+        let unread = shown.filter { $0.isUnread && seen.insert($0.place.id).inserted }.map(\.place.id)
         return (
             Array(repeating: "", count: height - shown.count) + shown.map(\.text),
-            Array(Set(shown.filter(\.isUnread).map(\.place.id)))
+            unread
         )
     }
 
