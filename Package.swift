@@ -21,11 +21,14 @@ let package = Package(
         .target(name: "Wire", dependencies: ["Basics", "Primitives"]),
         .target(name: "Conversation", dependencies: ["Basics", "Primitives", "Noise", "Ratchet", "Wire"]),
         .target(name: "Vault", dependencies: ["CSystem", "Basics", "Primitives", "Wire"]),
+        .target(name: "Safe", dependencies: ["Basics", "Primitives"]),
         .target(name: "Net", dependencies: ["CSystem", "Basics"]),
         .target(name: "Control", dependencies: ["CSystem", "Basics"]),
         .target(
             name: "Daemon",
-            dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Net", "Control"]),
+            dependencies: [
+                "CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Safe", "Net", "Control",
+            ]),
         .target(name: "DyadKit", dependencies: ["CSystem", "Basics", "Vault", "Control"]),
         .target(name: "Reference", dependencies: ["Basics"]),
         .executableTarget(
@@ -36,7 +39,7 @@ let package = Package(
         .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net", "Reference"], path: "Relay"),
 
         .target(
-            name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation"],
+            name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Safe"],
             path: "Tests/Simulation"),
         .executableTarget(name: "dyad-simulator", dependencies: ["Basics", "Simulation"], path: "Tests/Simulator"),
         .testTarget(name: "BasicsTests", dependencies: ["Basics", "Simulation"]),
@@ -46,7 +49,7 @@ let package = Package(
         .testTarget(name: "WireTests", dependencies: ["Wire", "Simulation"]),
         .testTarget(name: "ConversationTests", dependencies: ["Conversation", "Simulation"]),
         .testTarget(name: "VaultTests", dependencies: ["Vault", "Simulation"]),
-        .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Simulation"]),
+        .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Safe", "Simulation"]),
         .testTarget(name: "ControlTests", dependencies: ["Control", "Simulation"]),
         .testTarget(name: "NetTests", dependencies: ["Net", "Simulation"]),
         .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Simulation"]),

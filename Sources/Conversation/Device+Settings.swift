@@ -65,6 +65,9 @@ extension Device {
         }
     }
 
+    /// Durable once it returns.
+    package func store(safes: Secret?, for id: Contact.ID) throws(Failure) { try peer(id).store { $0.safes = safes } }
+
     private func propose<Value>(_ value: Value, for term: WritableKeyPath<Contact, Agreement<Value>>, to name: String)
         throws(Failure)
     {

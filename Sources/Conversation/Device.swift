@@ -133,6 +133,11 @@ package final class Device {
         busy.remove(id)
     }
 
+    func peer(_ id: Contact.ID) throws(Failure) -> Peer {
+        guard let peer = peers[id] else { throw .contactRemoved }
+        return peer
+    }
+
     /// Names match in any case.
     func peer(named name: String) throws(Failure) -> Peer {
         if let peer = names[name.trimmed.lowercased()].flatMap({ peers[$0] }) { return peer }
@@ -144,4 +149,9 @@ package final class Device {
             .usage, "no-such-contact", "there is no contact named '\(name.prefix(Limits.nameLength))'",
             remedy: waiting ?? guess ?? "list them with 'dyad contacts', or pair with 'dyad invite NAME'")
     }
+}
+
+extension Failure {
+    package static let contactRemoved = Failure(
+        .failed, "no-such-contact", "the contact was removed", remedy: "pair again")
 }

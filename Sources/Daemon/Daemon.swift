@@ -35,6 +35,7 @@ package final class Daemon: TransportDelegate {
     var events = EventLog()
     var waiters = Waiters()
     var transfers = Transfers()
+    lazy var safes = SafeService(daemon: self)
     let notifier: Notifier
     /// The last write that failed in the background, and when.
     var storeProblem: (failure: Failure, at: Instant)?
@@ -130,7 +131,12 @@ package final class Daemon: TransportDelegate {
         // Serving a notice may give the device more to do, and so may the room that it makes for a file.
         var hasPumped = false
         while case let effects = state.advance(), !effects.isEmpty || !exchange(&hasPumped, with: true) {
-            if effects.isEmpty { pumpFiles() } else { noteChange() }
+            if effects.isEmpty {
+                pumpFiles()
+                safes.pump()
+            } else {
+                noteChange()
+            }
             for effect in effects {
                 switch effect {
                 case .post(let blob, let mailbox): transport.post(blob, to: mailbox)

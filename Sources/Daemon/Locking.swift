@@ -51,6 +51,7 @@ extension Daemon {
         let opened = try gate.signIn(code, at: System.unixTime)
         if let vault, vault.isSame(as: opened) { vault.unlock(from: opened) } else { try open(opened, for: caller) }
         startIdleTimer()
+        vault?.spare(SafeService.objects(in: device.pairings))
         func erase() { if vault?.erase() == true { loop.soon(erase) } }
         // After the answer has gone out, so that its timing shows nothing.
         loop.after(.milliseconds(20), erase)
@@ -80,6 +81,7 @@ extension Daemon {
         )
         showsTPM = gate.isSealedToTPM
         replace(device)
+        safes = SafeService(daemon: self)
         applySettings()
     }
 
@@ -96,6 +98,7 @@ extension Daemon {
     private func lockReading() {
         while vault?.erase() == true {}
         vault?.lock()
+        safes.closeAll()
         idleTimer.take()?.cancel()
         notifier.cancel()
         for call in waiters.readers + transfers.requests.map(\.call) { call.fail(.locked) }

@@ -1,6 +1,7 @@
 import Basics
 import Control
 import Conversation
+import Safe
 import Wire
 
 /// Clients that are waiting for something to happen.
@@ -32,6 +33,9 @@ extension Daemon {
         case .connected(let id):
             record("connected", contact: name(id), "connected to \(name(id))")
             restartTransfers(with: id)
+            safes.connected(to: id)
+        case .record(let bytes, let id) where SafeRecord.kinds.contains(bytes.first ?? 0):
+            safes.receive(bytes, from: id)
         case .record(let bytes, let id): if let record = try? FileRecord(bytes) { receive(record, from: id) }
         case .arrived(let id):
             serveReaders()
@@ -72,6 +76,7 @@ extension Daemon {
         events.add(event)
         noteChange()
         if name == "security" { announce { ("Security event", contact, Bytes(message.utf8)) } }
+        if kind == "requested" { announce { ("Safe request", contact, Bytes(message.utf8)) } }
         if kind == "offered" { announce { ("File offered", contact, Bytes(message.utf8)) } }
         for client in listener.clients.values where client.followsEvents { client.notify("event", event) }
     }
@@ -87,6 +92,7 @@ extension Daemon {
         waiters.pings = waiters.pings.filter { $0.value.call.isOpen }
         serveReaders()
         dropAbandonedTransfers()
+        safes.prune()
     }
 
     func noteChange() {

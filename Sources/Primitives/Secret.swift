@@ -52,6 +52,12 @@ package final class Secret: @unchecked Sendable, Equatable, CustomStringConverti
     package var customMirror: Mirror { Mirror(self, children: []) }
 }
 
+extension Fields {
+    package func secret(_ tag: UInt64) throws(Malformed) -> Secret {
+        Secret(copying: try bytes(tag, count: Secret.keySize))
+    }
+}
+
 enum Libraries {
     /// Evaluated once, before the first key exists. A bundled OpenSSL would look for its configuration in the folder
     /// where it was unpacked, so none is loaded.

@@ -1,5 +1,4 @@
 import Basics
-import CSystem
 import Glibc
 import Primitives
 
@@ -15,10 +14,11 @@ package struct Pool {
     package init(_ disk: Disk) { self.disk = disk }
 
     /// Encrypts what `read` gives, which is at most what is asked for, and nothing at the end. The item is then to be
-    /// added to a vault, or discarded.
-    package func store(name: String, time: Int64, reading read: (Int) throws(Failure) -> Bytes) throws(Failure) -> Item
+    /// added to a vault, or discarded. A key that is given must never have sealed anything else.
+    package func store(name: String, time: Int64, key: Secret? = nil, reading read: (Int) throws(Failure) -> Bytes)
+        throws(Failure) -> Item
     {
-        let key = disk.entropy.secret()
+        let key = key ?? disk.entropy.secret()
         var (size, counter, isAtEnd) = (Int64(0), UInt64(0), false)
         let object = try write { () throws(Failure) -> Bytes? in
             guard !isAtEnd else { return nil }
@@ -55,36 +55,21 @@ package struct Pool {
 
     fileprivate static func nonce(_ counter: UInt64, isLast: Bool) -> UInt64 { counter | (isLast ? 1 << 63 : 0) }
 
-    /// The file has no name until it is whole, so an interruption leaves nothing behind.
+    /// A new file in the pool, under a random name unless one is given. Finish it with its times cleared.
+    package func draft(object: String? = nil) throws(Failure) -> DraftFile {
+        try Files.makeDirectory(disk.path(.pool))
+        return try DraftFile(path: disk.path(.pool, object ?? disk.randomName()))
+    }
+
     private func write(_ next: () throws(Failure) -> Bytes?) throws(Failure) -> String {
-        let (directory, object) = (disk.path(.pool), disk.randomName())
-        let (path, draft) = (disk.path(.pool, object), disk.path(.pool, object + Files.draftSuffix))
-        try Files.makeDirectory(directory)
-        var file = dyad_open_unnamed(directory)
-        let isUnnamed = file >= 0
-        if !isUnnamed { file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600) }
-        guard file >= 0 else { throw .system("write to \(directory)") }
-        defer {
-            close(file)
-            if !isUnnamed { unlink(draft) }
-        }
-        var count = 0
+        let object = disk.randomName()
+        let file = try draft(object: object)
         while let bytes = try next() {
             try disk.willChange(true)
-            try Descriptor(file, name: directory).write(bytes)
-            count += 1
-            if count.isMultiple(of: 128) { dyad_start_writeback(file) }
+            try file.append(bytes[...])
         }
-        futimens(file, [timespec(), timespec()])
         try disk.willChange(true)
-        guard fsync(file) == 0,
-            (isUnnamed
-                ? linkat(AT_FDCWD, "/proc/self/fd/\(file)", AT_FDCWD, path, AT_SYMLINK_FOLLOW) : rename(draft, path))
-                == 0
-        else {
-            throw .system("write to \(directory)")
-        }
-        try Files.sync(directory: directory)
+        try file.finish(clearingTimes: true)
         return object
     }
 }

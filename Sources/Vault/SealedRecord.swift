@@ -92,7 +92,3 @@ struct DropHeader {
 
     private static let label = "dyad1 vault drop contents"
 }
-
-extension Fields {
-    func secret(_ tag: UInt64) throws(Malformed) -> Secret { Secret(copying: try bytes(tag, count: Secret.keySize)) }
-}

@@ -88,6 +88,13 @@ extension Vault {
         }
     }
 
+    /// Keeps a panic's clean-up from this vault's pool files that its index does not name.
+    package func spare(_ objects: @autoclosure () -> [String]) {
+        guard doomed != nil else { return }
+        let kept = Set(objects().map { disk.path(.pool, $0) })
+        doomed?.removeAll(where: kept.contains)
+    }
+
     /// One step of a panic's clean-up; false when there is no more. At the end the panic code becomes an ordinary one.
     package func erase() -> Bool {
         if let path = doomed?.popLast() {

@@ -24,8 +24,9 @@ struct Command: Sendable {
     static let sections: [(title: String, commands: [Command])] = [
         ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
         ("Messages", [.chat, .send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
-        ("Files", [.sendFile, .recvFile]),
+        ("Files", [.sendFile, .recvFile] + sealingCommands),
         ("Vault", [.lock, .unlock] + vaultItemCommands + vaultKeyCommands),
+        ("Two-person safe", safeCommands),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
         ("Settings", relayCommands + configCommands),
         ("Setting up", serviceCommands + [.completion, .manual]),

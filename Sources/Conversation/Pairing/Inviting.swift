@@ -9,13 +9,17 @@ final class Inviting: Party {
     private let context: Context
     private let setup: HandshakeSetup
     private let stream: StreamID
+    private let prekeys: Prekeys
     private var attempts = Attempts()
     /// Attempts that were refused as reuse, so that a repeated message 3 is told the same and raises no second alarm.
     private var refused: [Bytes] = []
 
     init(_ invitation: Invitation, device: Device) {
         (self.invitation, self.device, context) = (invitation, device, device.context)
-        setup = .pairing(invitation.code, as: .inviter, identity: context.pairings.identity, suites: context.suites)
+        prekeys = Prekeys(entropy: context.entropy)
+        setup = .pairing(
+            invitation.code, as: .inviter, identity: context.pairings.identity, suites: context.suites,
+            greeting: prekeys.greeting)
         stream = context.entropy.number()
         for mailbox in mailboxes { context.watch(mailbox, for: self) }
         context.wake(self)
@@ -92,9 +96,10 @@ final class Inviting: Party {
 
     /// One write stores the contact and the burn. If it fails nothing has happened, and message 3 will come again.
     private func burn(by attempt: Bytes, _ result: Established) {
-        let contact = Contact(
+        var contact = Contact(
             id: context.entropy.number(), name: invitation.name, role: .inviter, code: invitation.code,
             handshake: result)
+        contact.prekeys = prekeys.greeted(by: result.greeting)
         var draft = invitation
         draft.state = .burned(attempt: attempt, by: result.peerKey)
         guard

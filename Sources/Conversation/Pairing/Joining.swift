@@ -16,6 +16,7 @@ final class Joining: Party {
     private unowned let device: Device
     private let context: Context
     private let setup: HandshakeSetup
+    private let prekeys: Prekeys
     private var stage = Stage.ended
     private var retry: Retry
     private var restarts = 0
@@ -24,7 +25,9 @@ final class Joining: Party {
     /// With `pending`, it goes on after a restart.
     init(name: String, code: PairingCode, suites: Set<Suite>, pending: Contact? = nil, device: Device) {
         (self.name, self.code, self.device, context) = (name, code, device, device.context)
-        setup = .pairing(code, as: .joiner, identity: context.pairings.identity, suites: suites)
+        prekeys = Prekeys(entropy: context.entropy)
+        setup = .pairing(
+            code, as: .joiner, identity: context.pairings.identity, suites: suites, greeting: prekeys.greeting)
         retry = Retry(now: context.now.instant)
         if let pending, let third = pending.pending?.third { enter(.third(third, pending.id)) } else { start() }
     }
@@ -112,6 +115,7 @@ final class Joining: Party {
             var contact = Contact(
                 id: context.entropy.number(), name: name, role: .joiner, code: code, handshake: result)
             contact.pending = Contact.Pending(code: code, third: third)
+            contact.prekeys = prekeys.greeted(by: result.greeting)
             guard context.commitOrReport({ $0.put(contact) }) else { return }
             device.add(Peer(contact, stream: stream, candidate: (result.session, serves), context: context))
             enter(.third(third, contact.id))

@@ -37,6 +37,9 @@ package struct Contact: Equatable {
     package internal(set) var relays: Agreement<RelayList>
     /// Tags of the relays that the peer has configured.
     var peerRelayTags: [Bytes] = []
+    package internal(set) var prekeys = Prekeys()
+    /// This pair's safes, halves included, as the Safe module encodes them.
+    package internal(set) var safes: Secret?
 
     init(id: ID, name: String, role: Role, code: PairingCode, handshake: Established) {
         (self.id, self.name, self.role) = (id, name, role)
@@ -74,6 +77,8 @@ package struct Contact: Equatable {
         lifetime = try Agreement(Fields(fields.bytes(13)))
         relays = try Agreement(Fields(fields.bytes(14)))
         peerRelayTags = fields.all(15)
+        if let stored = fields[16] { prekeys = try Prekeys(stored: stored) }
+        safes = fields[17].map(Secret.init(copying:))
     }
 
     var fields: Fields {
@@ -93,6 +98,8 @@ package struct Contact: Equatable {
         fields.add(13, lifetime.fields.encoded)
         fields.add(14, relays.fields.encoded)
         for tag in peerRelayTags { fields.add(15, tag) }
+        fields.add(16, prekeys.encoded)
+        fields.add(17, safes?.revealed)
         return fields
     }
 }

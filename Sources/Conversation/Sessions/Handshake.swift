@@ -21,12 +21,16 @@ package struct HandshakeSetup {
     /// Nil only for an inviter that is pairing.
     private let peerKey: Bytes?
     let suites: Set<Suite>
+    /// Our first prekeys, when pairing.
+    fileprivate var greeting: Bytes?
 
-    package static func pairing(_ code: PairingCode, as role: Role, identity: X25519, suites: Set<Suite>) -> Self {
+    package static func pairing(
+        _ code: PairingCode, as role: Role, identity: X25519, suites: Set<Suite>, greeting: Bytes? = nil
+    ) -> Self {
         Self(
             psk: code.psk, prologue: "dyad1 pair\0".utf8 + code.bytes, identity: identity,
             peerKey: role == .joiner ? code.inviterKey : nil,
-            suites: code.flags.contains(.requiresHybrid) ? suites.intersection([.hybrid]) : suites)
+            suites: code.flags.contains(.requiresHybrid) ? suites.intersection([.hybrid]) : suites, greeting: greeting)
     }
 
     package static func reconnecting(pairKey: Secret, identity: X25519, peerKey: Bytes, suite: Suite) -> Self {
@@ -49,6 +53,8 @@ package struct Established {
     package let secret: Secret
     package let sas: SAS
     package var session: Session
+    /// The peer's first prekeys.
+    let greeting: Bytes?
 }
 
 /// The joiner's side of one attempt.
@@ -95,13 +101,15 @@ package struct Initiator {
             var payload = Fields()
             payload.add(1, nonce)
             payload.add(2, number: stream)
+            payload.add(3, setup.greeting)
             let third = try noise.writeMessage(payload: payload.encoded)
             let keys = try SessionKeys(&noise, kem: shared)
             var ratchet = Ratchet(root: keys.root, context: keys.hash, theirs: try reply.bytes(3, count: X25519.size))
             let opener = try ratchet.encrypt([], entropy: entropy)
             let session = Session(attempt: first.attempt, ratchet: ratchet, peerStream: serves.stream)
             return (
-                HandshakeFrame(attempt: first.attempt, .third(noise: third, opener: opener)), keys.result(sas, session),
+                HandshakeFrame(attempt: first.attempt, .third(noise: third, opener: opener)),
+                keys.result(sas, session, greeting: reply[5]),
                 serves
             )
         } catch {
@@ -137,6 +145,7 @@ package struct Responder {
             payload.add(2, stream.fields.encoded)
             payload.add(3, ratchetKey.publicKey)
             payload.add(4, kem?.ciphertext)
+            payload.add(5, setup.greeting)
             second = HandshakeFrame(attempt: attempt, .second(noise: try noise.writeMessage(payload: payload.encoded)))
             (self.noise, shared) = (noise, kem?.shared)
         } catch { throw HandshakeError(error) }
@@ -153,7 +162,9 @@ package struct Responder {
             var ratchet = Ratchet(root: keys.root, context: keys.hash, ours: ratchetKey)
             _ = try ratchet.decrypt(opener)
             let session = Session(attempt: second.attempt, ratchet: ratchet, peerStream: try payload.number(2))
-            return keys.result(shortString(transcript: noise.handshakeHash, nonce: nonce, key: keys.peerKey), session)
+            return keys.result(
+                shortString(transcript: noise.handshakeHash, nonce: nonce, key: keys.peerKey), session,
+                greeting: payload[3])
         } catch { throw HandshakeError(error) }
     }
 }
@@ -174,8 +185,8 @@ private struct SessionKeys {
 
     var root: Secret { HKDF.key(from: secret, label: "dyad1 ratchet root") }
 
-    func result(_ sas: SAS, _ session: Session) -> Established {
-        Established(peerKey: peerKey, suite: suite, secret: secret, sas: sas, session: session)
+    func result(_ sas: SAS, _ session: Session, greeting: Bytes?) -> Established {
+        Established(peerKey: peerKey, suite: suite, secret: secret, sas: sas, session: session, greeting: greeting)
     }
 }
 

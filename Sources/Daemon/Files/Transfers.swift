@@ -101,7 +101,7 @@ extension Daemon {
 
     /// Ends the transfers whose client or contact has gone.
     func dropAbandonedTransfers() {
-        let gone = Failure(.failed, "no-such-contact", "the contact was removed", remedy: "pair again")
+        let gone = Failure.contactRemoved
         func isGone(_ contact: Contact.ID?) -> Bool { contact.map { device.contact($0) == nil } ?? false }
         for file in transfers.outgoing where !file.call.isOpen || isGone(file.contact) { withdraw(file, gone) }
         for file in transfers.incoming where !file.request.call.isOpen || isGone(file.offer.contact) {

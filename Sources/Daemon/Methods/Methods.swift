@@ -24,6 +24,8 @@ extension Daemon {
                 return ["event": "unlocked"]
             case _ where call.method.hasPrefix("vault."): return try vaultMethod(call)
 
+            case _ where call.method.hasPrefix("safe."): return try safes.handle(call)
+            case _ where call.method.hasPrefix("sealed."): return try sealingMethod(call)
             case "invite": return try invite(call)
             case "invite.cancel": return try cancelInvitation(call)
             case "join": return try join(call)

@@ -74,6 +74,7 @@ extension Daemon {
 
     func remove(_ call: Call) throws(Failure) -> JSON {
         let contact = try device.contact(named: call.string("contact"))
+        try safes.checkRemoval(of: contact)
         try device.remove(contact.name)
         serveReaders()
         dropAbandonedTransfers()

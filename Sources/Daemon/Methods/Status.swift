@@ -56,12 +56,14 @@ extension Daemon {
         if !contact.relays.offers.isEmpty { notes.append("\(contact.name) has not answered your proposed relays") }
         let files = transfers.offers.filter { $0.contact == contact.id }.map { describe($0) as String }
         notes += files.map { $0 + "; take it with 'dyad recv-file'" }
+        let requests = safes.requests(from: contact.id)
+        notes += requests.map { $0["message"].text }
         let more: JSON = [
             "connection": JSON(peer.connection.rawValue), "last_heard": unixTime(peer.lastHeard),
             "round_trip_ms": JSON(peer.roundTrip?.milliseconds), "relays": JSON(peer.relays.map(\.location)),
             "sending_by": JSON(peer.preferredRelay?.location), "queued": JSON(peer.queued), "unread": JSON(peer.unread),
             "lifetime": JSON(contact.lifetime.value.duration.seconds), "stuck": JSON(reasonStuck(peer)),
-            "notes": JSON(notes), "offered_files": JSON(files),
+            "notes": JSON(notes), "offered_files": JSON(files), "safe_requests": JSON(requests),
             "offered_lifetime": JSON(contact.lifetime.incoming?.value.duration.seconds),
         ]
         return .object(contact.json.members + more.members)

@@ -125,7 +125,7 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate var disk: Disk { Disk(home: home, entropy: SystemEntropy()) }
+    var disk: Disk { Disk(home: home, entropy: SystemEntropy()) }
 
     fileprivate func item(named name: String) throws(Failure) -> Item? {
         try call("vault.find", ["name": JSON(name)])["item"].string.flatMap { try? Item(Bytes(hex: $0) ?? []) }
