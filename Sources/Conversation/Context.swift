@@ -5,10 +5,16 @@ import Wire
 /// A state machine that owns mailboxes and a timer: a contact, an invitation or a join.
 protocol Party: AnyObject {
     func receive(_ blob: Bytes, from mailbox: Mailbox)
+    /// A sweep found the mailbox empty.
+    func drained(_ mailbox: Mailbox)
     /// Its relay is back, and may have lost whatever it held.
     func regained()
     /// Does what is due, and returns when it next needs a turn.
     func advance() -> Instant?
+}
+
+extension Party {
+    func drained(_ mailbox: Mailbox) {}
 }
 
 /// What all of a device's parties share: the time of this step, the stored records, and the effects so far.

@@ -42,6 +42,16 @@ extension Device {
     /// contact that was never confirmed.
     @discardableResult
     package func join(_ name: String, code: PairingCode, requireHybrid: Bool = false) throws(Failure) -> String {
+        guard code.flags.contains(.move) == isLink else {
+            throw Failure(
+                .usage, "wrong-kind-of-code",
+                isLink
+                    ? "that is a code for pairing, not for a move"
+                    : "that is a code for a move, which would send this whole vault to whoever printed it",
+                remedy: isLink
+                    ? "get one from 'dyad move receive' on the new device"
+                    : "for pairing, ask for a code from 'dyad invite'")
+        }
         guard code.inviterKey != pairings.identity.publicKey else {
             throw Failure(
                 .usage, "own-code", "this home printed that code",
@@ -70,7 +80,7 @@ extension Device {
     package func contact(_ id: Contact.ID) -> Contact? { peers[id]?.contact }
 
     package func markVerified(_ name: String) throws(Failure) {
-        try confirmedPeer(named: name).store { $0.isVerified = true }
+        try confirmedPeer(named: name).store { ($0.isVerified, $0.isNewDevice) = (true, false) }
     }
 
     package func rename(_ old: String, to new: String) throws(Failure) {

@@ -11,6 +11,11 @@ package final class Device {
     private(set) var peers: [Contact.ID: Peer] = [:]
     var invitations: [Inviting] = []
     var joins: [Joining] = []
+    var move: Move?
+    /// The vault's files. A device without them cannot move.
+    let store: (any MoveStore)?
+    /// It is the link of a move.
+    var isLink = false
     /// By name in lower case.
     var names: [String: Contact.ID] = [:]
     /// Peers with a message that is unread here or not yet delivered there.
@@ -24,20 +29,37 @@ package final class Device {
 
     /// `save` must make the records durable before it returns.
     package init(
-        _ pairings: Pairings, canRunHybrid: Bool, entropy: any Entropy, now: Moment,
+        _ pairings: Pairings, canRunHybrid: Bool, entropy: any Entropy, now: Moment, store: (any MoveStore)? = nil,
         save: @escaping (Pairings) throws(Failure) -> Void
     ) {
         context = Context(
             pairings: pairings, suites: canRunHybrid ? [.classical, .hybrid] : [.classical], entropy: entropy, now: now,
             save: save)
+        self.store = store
+        if pairings.move?.suspendsDevice != true { startParties() }
+        if let state = pairings.move, let store { move = Move(state, store: store, device: self) }
+    }
+
+    func startParties() {
         for contact in pairings.contacts {
-            add(Peer(contact, stream: entropy.number(), context: context))
+            add(Peer(contact, stream: context.entropy.number(), context: context))
             guard let code = contact.pending?.code else { continue }
             // A new attempt may not be weaker than the one that it replaces.
             let suites = contact.suite == .hybrid ? context.suites.intersection([.hybrid]) : context.suites
             joins.append(Joining(name: contact.name, code: code, suites: suites, pending: contact, device: self))
         }
         invitations = pairings.invitations.map { Inviting($0, device: self) }
+    }
+
+    /// For a device that has left. It forgets its sessions and messages, and stores nothing.
+    func stopParties() {
+        for open in invitations where open.invitation.state == .open {
+            context.report(.pairingFailed(name: open.invitation.name, .revoked))
+        }
+        for join in joins { context.report(.pairingFailed(name: join.name, .revoked)) }
+        for peer in pairings.contacts.compactMap({ peers[$0.id] }) { forget(peer, .moved) }
+        for (mailbox, party) in context.routes where party !== move { context.ignore(mailbox) }
+        (invitations, joins) = ([], [])
     }
 
     deinit { context.forgetParties() }
@@ -61,7 +83,7 @@ package final class Device {
 
     /// A sweep found the mailbox empty.
     package func drained(_ mailbox: Mailbox) {
-        (context.routes[mailbox] as? Peer)?.addresses.drained(mailbox, in: context)
+        context.routes[mailbox]?.drained(mailbox)
     }
 
     /// The mailbox's relay answers again after a failure.
@@ -99,22 +121,24 @@ package final class Device {
 
     private func advance(_ party: any Party) {
         let peer = party as? Peer
-        guard peer.map({ peers[$0.contact.id] === $0 }) ?? true else { return }
+        guard peer.map({ peers[$0.contact.id] === $0 }) ?? others.contains(where: { $0 === party }) else { return }
         let next = party.advance()
         deadlines[ObjectIdentifier(party)] = next
         deadline = earliest(deadline, next)
         guard let peer else { return }
         let id = peer.contact.id
-        if peer.unread.count + peer.delivery[outbox: .messages].queuedCount > 0 {
+        if peer.holdsMessages {
             busy.insert(id)
         } else {
-            busy.remove(id)
+            if busy.remove(id) != nil, let move { context.wake(move) }
         }
         if peer.contact.pending == nil { joins.filter { $0.contactID == id }.forEach(context.wake) }
     }
 
     /// In a fixed order, so that a run can be replayed exactly.
-    private var parties: [any Party] { pairings.contacts.compactMap { peers[$0.id] } + invitations + joins }
+    var parties: [any Party] { pairings.contacts.compactMap { peers[$0.id] } + others }
+
+    private var others: [any Party] { invitations as [any Party] + joins + (move.map { [$0] } ?? []) }
 
     func add(_ peer: Peer) {
         peers[peer.contact.id] = peer
@@ -125,9 +149,15 @@ package final class Device {
     func remove(_ peer: Peer) throws(Failure) {
         let id = peer.contact.id
         try context.commit { $0.contacts.removeAll { $0.id == id } }
+        forget(peer, .removed)
+        move.map(context.wake)
+    }
+
+    private func forget(_ peer: Peer, _ reason: MessageState.Reason) {
+        let id = peer.contact.id
         peer.report(
-            peer.delivery[outbox: .messages].messages.map { .init(number: $0.number, state: .failed(.removed)) })
-        peer.addresses.close(in: context)
+            peer.delivery[outbox: .messages].messages.map { .init(number: $0.number, state: .failed(reason)) })
+        peer.closeMailboxes()
         (peers[id], names[peer.contact.name.lowercased()], streams[peer.delivery.stream]) = (nil, nil, nil)
         deadlines[ObjectIdentifier(peer)] = nil
         busy.remove(id)

@@ -37,6 +37,7 @@ package enum Notice {
     case pong(Contact.ID, ping: UInt64)
     /// A record of a protocol that runs on top of the pair, such as files. Its first byte says which.
     case record(Bytes, Contact.ID)
+    case move(MoveStatus)
     /// A step is waiting because it could not be stored.
     case cannotStore(Failure)
 }
@@ -46,6 +47,7 @@ package enum SecurityEvent: String, Sendable {
     case wrongIdentity = "wrong-identity"
     case suiteDowngrade = "suite-downgrade"
     case replacementOverdue = "session-overdue"
+    case newDevice = "new-device"
 }
 
 package enum PairingFailure: Sendable {
@@ -54,7 +56,7 @@ package enum PairingFailure: Sendable {
 
 package enum MessageState: Equatable, Sendable {
     package enum Reason: String, Sendable {
-        case cancelled, expired
+        case cancelled, expired, moved
         case removed = "contact-removed"
     }
 

@@ -3,6 +3,9 @@ import Wire
 
 /// A contact's messages, from sending and arriving to being read and forgotten.
 extension Peer {
+    /// One is unread here, or not yet delivered there.
+    var holdsMessages: Bool { unread.count + delivery[outbox: .messages].queuedCount > 0 }
+
     func take(_ arrivals: [Inbox.Arrival], from stream: StreamID) {
         let before = context.arrivals
         for arrival in arrivals {

@@ -9,7 +9,8 @@ final class Peer: Party {
     var addresses: Addresses
     var delivery: Delivery
     var sessions = Sessions()
-    private var reconnection: any Reconnection
+    var reconnection: any Reconnection
+    var rekeying = Rekeying()
     var unread = Unread()
     var history = History()
     var terms = TermsExchange()
@@ -29,13 +30,12 @@ final class Peer: Party {
         (self.contact, self.context) = (contact, context)
         addresses = Addresses(key: contact.pairKey, role: contact.role, now: context.now.instant)
         delivery = Delivery(stream: stream)
-        let setup = HandshakeSetup.reconnecting(
-            pairKey: contact.pairKey, identity: context.pairings.identity, peerKey: contact.peerKey,
-            suite: contact.suite)
+        let setup = Self.setup(for: contact, in: context)
         reconnection =
             contact.role == .joiner
             ? Calling(setup: setup, stream: stream, candidate: candidate) : Answering(setup: setup, stream: stream)
         addresses.use(wantedRelays)
+        contact.nextKeys.map(expect)
         if let session {
             adopt(session)
             delivery.ask(.onEveryRelay)
@@ -50,9 +50,7 @@ final class Peer: Party {
     var now: Instant { context.now.instant }
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
-        guard canConnect,
-            let envelope = Envelope(opening: blob, as: contact.role, queue: mailbox.queue, psk: contact.pairKey)
-        else { return }
+        guard canConnect, let envelope = open(blob, from: mailbox) else { return }
         guard envelope.kind == .ratchet else {
             addresses.heard(on: mailbox, context.now)
             return perform(reconnection.receive(envelope, by: mailbox.relay, in: context), for: mailbox.relay)
@@ -78,6 +76,7 @@ final class Peer: Party {
     func advance() -> Instant? {
         let termsDeadline = settleTerms()
         let messagesDeadline = expireMessages()
+        let rekeyingDeadline = advanceRekeying()
         addresses.refresh(for: self, widely: contact.pending != nil, in: context)
         if delivery.unacknowledged >= Limits.abandonment, sessions.current != nil {
             sessions = Sessions()
@@ -90,15 +89,16 @@ final class Peer: Party {
             sendPackets()
         }
         return earliest(
-            termsDeadline, messagesDeadline, addresses.deadline, reconnection.deadline, sessions.deadline,
+            termsDeadline, messagesDeadline, rekeyingDeadline, addresses.deadline, reconnection.deadline,
+            sessions.deadline,
             sessions.current == nil ? nil : delivery.probeDue)
     }
 
     private func perform(_ effects: [LinkEffect], for relay: RelayAddress?) {
         for effect in effects {
             switch effect {
-            case .broadcast(let envelope): addresses.post(envelope, .everyRelay, in: context)
-            case .reply(let envelope): addresses.post(envelope, relay.map { .relay($0) } ?? .everyRelay, in: context)
+            case .broadcast(let envelope): post(envelope, .everyRelay)
+            case .reply(let envelope): post(envelope, relay.map { .relay($0) } ?? .everyRelay)
             case .probe: delivery.hurry(at: now)
             case .alarm(let event): raise(event)
             case .established(let session):
@@ -108,7 +108,9 @@ final class Peer: Party {
         }
     }
 
-    private func adopt(_ session: Session) {
+    func adopt(_ session: Session) {
+        var session = session
+        guard admit(&session) else { return }
         sessions.adopt(session, at: now)
         lastHeard = now
         guard let requeued = delivery.connect(to: session.peerStream) else { return }
@@ -148,9 +150,9 @@ final class Peer: Party {
         {
             if packet.carriesMessages { sessions.carriedMessage(at: now) }
             switch route {
-            case .everyRelay: addresses.post(envelope, .everyRelay, in: context)
-            case .back: addresses.post(envelope, wayBack.map { .relay($0) } ?? .preferred, in: context)
-            case .preferred: addresses.post(envelope, .preferred, in: context)
+            case .everyRelay: post(envelope, .everyRelay)
+            case .back: post(envelope, wayBack.map { .relay($0) } ?? .preferred)
+            case .preferred: post(envelope, .preferred)
             }
         }
     }

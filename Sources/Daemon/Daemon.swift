@@ -35,6 +35,7 @@ package final class Daemon: TransportDelegate {
     var events = EventLog()
     var waiters = Waiters()
     var transfers = Transfers()
+    var lastMove: MoveStatus?
     lazy var safes = SafeService(daemon: self)
     let notifier: Notifier
     /// The last write that failed in the background, and when.

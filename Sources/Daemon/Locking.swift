@@ -15,6 +15,7 @@ extension Daemon {
     func admit(_ call: Call) throws(Failure) {
         if Self.openToAll.contains(call.method) { return }
         guard !isLocked else { throw .locked }
+        try checkNotMoving(for: call.method)
         if call.method == "vault.find" { call.client.isStreaming = true }
         // A new command counts as use, and so does sending. A reader that is fed by a peer does not.
         if !exchange(&call.client.hasCalled, with: true) || call.method == "send" { startIdleTimer() }
@@ -51,6 +52,7 @@ extension Daemon {
         let opened = try gate.signIn(code, at: System.unixTime)
         if let vault, vault.isSame(as: opened) { vault.unlock(from: opened) } else { try open(opened, for: caller) }
         startIdleTimer()
+        try device.resumeMove()
         vault?.spare(SafeService.objects(in: device.pairings))
         func erase() { if vault?.erase() == true { loop.soon(erase) } }
         // After the answer has gone out, so that its timing shows nothing.
@@ -79,7 +81,7 @@ extension Daemon {
         (vault, events, waiters, transfers, storeProblem, startWarning) = (
             opened, EventLog(), Waiters(), Transfers(), nil, nil
         )
-        showsTPM = gate.isSealedToTPM
+        (showsTPM, lastMove) = (gate.isSealedToTPM, nil)
         replace(device)
         safes = SafeService(daemon: self)
         applySettings()
@@ -88,7 +90,10 @@ extension Daemon {
     /// With no vault open, an empty device stands in.
     static func device(for vault: Vault?) throws(Failure) -> Device {
         let pairings = try vault?.pairings(Pairings.init) ?? Pairings(entropy: SystemEntropy())
-        return Device(pairings, canRunHybrid: MLKEM.isAvailable, entropy: SystemEntropy(), now: moment) {
+        return Device(
+            pairings, canRunHybrid: MLKEM.isAvailable, entropy: SystemEntropy(), now: moment,
+            store: vault.map(VaultFiles.init)
+        ) {
             pairings throws(Failure) in
             guard let vault else { throw .locked }
             try vault.save(pairings: pairings.encoded)

@@ -29,7 +29,11 @@ extension Daemon {
             finishPairing(name, .failure(reason.failure))
             record("pairing-failed", kind: reason.failure.kind, contact: name, "\(name): \(reason.failure.cause)")
         case .security(let event, let name):
-            record("security", kind: event.rawValue, contact: name, event.explanation(name))
+            let sas = event == .newDevice ? (try? device.contact(named: name))?.sas.description : nil
+            record(
+                "security", kind: event.rawValue, contact: name, event.explanation(name, sas: sas),
+                more: sas.map { ["sas": JSON($0)] } ?? [:])
+        case .move(let status): moveChanged(status)
         case .connected(let id):
             record("connected", contact: name(id), "connected to \(name(id))")
             restartTransfers(with: id)

@@ -14,6 +14,7 @@ extension Contact {
         [
             "contact": JSON(name), "verified": JSON(isVerified), "suite": JSON(suite.name),
             "state": pending == nil ? "paired" : "pending", "exclusive": JSON(isExclusive),
+            "new_device": JSON(isNewDevice),
         ]
     }
 
@@ -55,6 +56,7 @@ extension MessageState.Reason {
     package var explanation: String {
         switch self {
         case .cancelled: "was cancelled"
+        case .moved: "was not read before this device moved"
         case .expired: "failed: it was not read within seven days"
         case .removed: "failed: the contact was removed"
         }
@@ -62,8 +64,10 @@ extension MessageState.Reason {
 }
 
 extension SecurityEvent {
-    func explanation(_ name: String) -> String {
+    func explanation(_ name: String, sas: String?) -> String {
         switch self {
+        case .newDevice:
+            "\(name) has moved to a new device, or someone has their keys; compare the new SAS, \(sas ?? ""), with 'dyad verify \(name.shellQuoted)'"
         case .codeReused:
             "a second device tried the code for \(name) and was refused; compare the SAS with 'dyad verify \(name.shellQuoted)'"
         case .wrongIdentity:

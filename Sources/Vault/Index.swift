@@ -102,14 +102,19 @@ package struct Index {
     }
 
     func copy(to other: Index) throws(Failure) {
+        var all: [Item] = []
+        for number in 0..<Self.partCount { all += try items(in: part(number)) }
+        try other.fill(with: all)
+    }
+
+    /// For an index that is empty, or holds some of the same items.
+    func fill(with items: [Item]) throws(Failure) {
         var parts: [String: (SealedRecord, [Item])] = [:]
-        for number in 0..<Self.partCount {
-            for item in try items(in: part(number)) {
-                let part = other.part(for: item.name)
-                parts[part.name, default: (part, [])].1.append(item)
-            }
+        for item in items {
+            let part = part(for: item.name)
+            parts[part.name, default: (part, [])].1.append(item)
         }
-        for (_, (part, items)) in parts.sorted(by: { $0.key < $1.key }) { try other.write(items, to: part) }
+        for (_, (part, items)) in parts.sorted(by: { $0.key < $1.key }) { try write(items, to: part) }
     }
 
     /// The old ciphertext goes last. If that is interrupted, what stays is noise, since its key is gone.

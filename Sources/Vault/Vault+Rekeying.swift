@@ -25,6 +25,12 @@ extension Vault {
         try finish()
     }
 
+    /// Replaces both keys and keeps the code, so that what a disk keeps of earlier writes opens no more.
+    package func replaceKeys() throws(Failure) {
+        try rekey(Inner(access: unlocked().access, master: disk.entropy.secret())) { _ in }
+        try finish()
+    }
+
     /// A vault with the old one's files and phrase, and new pairings.
     convenience init(recovering contents: Fields, phraseKey: Bytes, access: Secret, gate: Gate) throws(Failure) {
         guard let master = try? contents.secret(1), let linkKey = contents[4] else {

@@ -11,7 +11,9 @@ package struct PairingCode: Equatable, Sendable {
         package static let exclusive = Self(rawValue: 1)
         /// The inviter refuses the classical suite.
         package static let requiresHybrid = Self(rawValue: 2)
-        static let known: Self = [.exclusive, .requiresHybrid]
+        /// It joins two devices of one person, for a move.
+        package static let move = Self(rawValue: 4)
+        static let known: Self = [.exclusive, .requiresHybrid, .move]
     }
 
     package static let prefix = "dyad1"

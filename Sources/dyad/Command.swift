@@ -27,6 +27,7 @@ struct Command: Sendable {
         ("Files", [.sendFile, .recvFile] + sealingCommands),
         ("Vault", [.lock, .unlock] + vaultItemCommands + vaultKeyCommands),
         ("Two-person safe", safeCommands),
+        ("Moving to a new device", moveCommands),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
         ("Settings", relayCommands + configCommands),
         ("Setting up", serviceCommands + [.completion, .manual]),

@@ -8,6 +8,7 @@ package final class Node {
 
     package var disk: Bytes
     package var canRunHybrid: Bool
+    package let files = MemoryStore()
     package private(set) var device: Device?
     /// Counts starts.
     package private(set) var run = 0
@@ -44,15 +45,21 @@ package final class Node {
     package func start() throws {
         kill()
         run += 1
-        device = Device(try Pairings(disk), canRunHybrid: canRunHybrid, entropy: world.entropy, now: moment) {
-            [unowned self] pairings throws(Failure) in
-            let fault = hasCrashed ? .crashBefore : writeFault()
-            if fault == nil || fault == .crashAfter { disk = pairings.encoded }
-            guard let fault else { return }
-            hasCrashed = fault != .diskFull
-            throw Failure(.failed, "disk-full", "the simulated disk refused", remedy: "")
+        files.restart { [unowned self] change throws(Failure) in try write(change) }
+        device = Device(
+            try Pairings(disk), canRunHybrid: canRunHybrid, entropy: world.entropy, now: moment, store: files
+        ) {
+            [unowned self] pairings throws(Failure) in try write { disk = pairings.encoded }
         }
         advance()
+    }
+
+    private func write(_ change: () -> Void) throws(Failure) {
+        let fault = hasCrashed ? .crashBefore : writeFault()
+        if fault == nil || fault == .crashAfter { change() }
+        guard let fault else { return }
+        hasCrashed = fault != .diskFull
+        throw Failure(.failed, "disk-full", "the simulated disk refused", remedy: "")
     }
 
     package func sleep() { isAsleep = true }
@@ -168,6 +175,19 @@ extension Node {
             for message in messages { device.markRead(message.id) }
             return messages
         }
+    }
+
+    package var move: MoveStatus? { device?.moveStatus }
+
+    /// Whether, as stored, it has contacts and may use them.
+    package var isWorkingCopy: Bool {
+        (try? Pairings(disk)).map { !$0.contacts.isEmpty && $0.move?.suspendsDevice != true } ?? false
+    }
+
+    package func awaitMove() throws -> PairingCode {
+        try act { try $0.awaitMove(relays: [world.relays[0].address], life: .hours(1)) }
+        guard let code = move?.code else { throw NotRunning() }
+        return code
     }
 
     /// Opens a blob of its pair, in either direction.

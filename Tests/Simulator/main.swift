@@ -15,6 +15,7 @@ for seed in first..<first + count {
     do {
         let totals = try Scenario.run(seed: seed)
         (messages, frames) = (messages + totals.messages, frames + totals.frames)
+        try MoveScenario.run(seed: seed)
     } catch {
         Descriptor.output.say("\(error)")
         failures += 1

@@ -81,7 +81,7 @@ extension PairingCode {
         #expect(throws: CodeError.mistyped) { try PairingCode(findingIn: String(text)) }
     }
 
-    @Test(arguments: 2..<8)
+    @Test(arguments: 3..<8)
     func anUnknownFlagRejectsTheCode(bit: Int) throws {
         let code = try PairingCode.sample(flags: .init(rawValue: 1 << bit))
         #expect(throws: CodeError.unknownFlag) { try PairingCode(findingIn: code.text) }

@@ -24,13 +24,20 @@ package struct Contact: Equatable {
     /// Ours.
     package let role: Role
     package var peerKey: Bytes
-    package var pairKey: Secret
-    package let handoverKey: Secret
+    package internal(set) var keys: PairKeys
+    /// A joiner's, during a handover.
+    package internal(set) var nextKeys: PairKeys?
+    /// Newest first, for sealed files in transit.
+    var formerEras: [Era] = []
+    /// Set once the pair key has been replaced.
+    var firstPairKey: Secret?
     /// Fixed at pairing: there is no fallback.
     package var suite: Suite
-    package let sas: SAS
+    package internal(set) var sas: SAS
     package let isExclusive: Bool
     package internal(set) var isVerified = false
+    /// The peer has moved, and has not been verified since.
+    package internal(set) var isNewDevice = false
     /// Set until the inviter confirms. Only then is the contact paired.
     package internal(set) var pending: Pending?
     package internal(set) var lifetime = Agreement(Lifetime(Limits.defaultLifetime))
@@ -44,17 +51,20 @@ package struct Contact: Equatable {
     init(id: ID, name: String, role: Role, code: PairingCode, handshake: Established) {
         (self.id, self.name, self.role) = (id, name, role)
         (peerKey, suite, sas) = (handshake.peerKey, handshake.suite, handshake.sas)
-        let both = Secret(joining: [code.psk, handshake.secret])
-        pairKey = HKDF.key(from: both, label: "dyad1 pair key")
-        handoverKey = HKDF.key(from: both, label: "dyad1 handover key")
+        keys = PairKeys(key: code.psk, session: handshake.secret)
         isExclusive = code.flags.contains(.exclusive)
         relays = Agreement(RelayList(code.relays))
     }
 
+    package var pairKey: Secret { keys.pairKey }
+    package var handoverKey: Secret { keys.handoverKey }
+
     /// Lets the peer recognise a relay that it knows as well, without being handed the address or its token.
+    /// It outlasts a handover, which may need that very relay.
     func tag(for relay: RelayAddress) -> Bytes {
         Bytes(
-            HKDF.key(from: pairKey, label: "dyad1 relay tag", context: Bytes(relay.authority.utf8)).revealed.prefix(8))
+            HKDF.key(from: firstPairKey ?? pairKey, label: "dyad1 relay tag", context: Bytes(relay.authority.utf8))
+                .revealed.prefix(8))
     }
 
     init(_ fields: Fields) throws(Malformed) {
@@ -65,8 +75,7 @@ package struct Contact: Equatable {
         id = try fields.number(1)
         name = try fields.text(2)
         peerKey = try fields.bytes(4, count: X25519.size)
-        pairKey = Secret(copying: try fields.bytes(5, count: Secret.keySize))
-        handoverKey = Secret(copying: try fields.bytes(6, count: Secret.keySize))
+        keys = try PairKeys(fields)
         sas = SAS(digest: try fields.bytes(8, count: 8))
         isExclusive = fields.flag(9)
         isVerified = fields.flag(10)
@@ -79,6 +88,10 @@ package struct Contact: Equatable {
         peerRelayTags = fields.all(15)
         if let stored = fields[16] { prekeys = try Prekeys(stored: stored) }
         safes = fields[17].map(Secret.init(copying:))
+        if let next = fields[20] { nextKeys = try PairKeys(Fields(next)) }
+        formerEras = try fields.all(21).map(Era.init)
+        firstPairKey = fields.flag(22) ? try fields.secret(22) : nil
+        isNewDevice = fields.flag(23)
     }
 
     var fields: Fields {
@@ -100,6 +113,11 @@ package struct Contact: Equatable {
         for tag in peerRelayTags { fields.add(15, tag) }
         fields.add(16, prekeys.encoded)
         fields.add(17, safes?.revealed)
+        keys.addSuccession(to: &fields)
+        fields.add(20, nextKeys?.encoded)
+        for era in formerEras { fields.add(21, era.encoded) }
+        fields.add(22, firstPairKey?.revealed)
+        fields.add(23, flag: isNewDevice)
         return fields
     }
 }

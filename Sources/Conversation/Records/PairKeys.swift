@@ -12,9 +12,92 @@ package struct Era: Equatable {
         self.pairKey = pairKey
         (inviterKey, joinerKey) = role == .inviter ? (ours, theirs) : (theirs, ours)
     }
+
+    init(_ bytes: Bytes) throws(Malformed) {
+        let fields = try Fields(bytes)
+        pairKey = try fields.secret(1)
+        (inviterKey, joinerKey) = (try fields.bytes(2, count: X25519.size), try fields.bytes(3, count: X25519.size))
+    }
+
+    var encoded: Bytes {
+        var fields = Fields()
+        fields.add(1, pairKey.revealed)
+        fields.add(2, inviterKey)
+        fields.add(3, joinerKey)
+        return fields.encoded
+    }
 }
 
+/// What pairing derives, and a handover replaces.
+package struct PairKeys: Equatable {
+    package let pairKey: Secret
+    package let handoverKey: Secret
+    /// Nil as long as the identities that made these keys are the present ones.
+    var era: Era?
+    /// One for each of our moves since these keys were made.
+    var tokens: [Bytes] = []
+
+    /// `key` is the code's PSK when pairing, and the old pair key in a handover.
+    package init(key: Secret, session: Secret) {
+        let both = Secret(joining: [key, session])
+        pairKey = HKDF.key(from: both, label: "dyad1 pair key")
+        handoverKey = HKDF.key(from: both, label: "dyad1 handover key")
+    }
+
+    /// Under the tags that they have in a contact.
+    init(_ fields: Fields) throws(Malformed) {
+        (pairKey, handoverKey) = (try fields.secret(5), try fields.secret(6))
+        era = try fields[18].map(Era.init)
+        tokens = fields.all(19)
+    }
+
+    var encoded: Bytes {
+        var fields = Fields()
+        fields.add(5, pairKey.revealed)
+        fields.add(6, handoverKey.revealed)
+        addSuccession(to: &fields)
+        return fields.encoded
+    }
+
+    func addSuccession(to fields: inout Fields) {
+        fields.add(18, era?.encoded)
+        for token in tokens { fields.add(19, token) }
+    }
+}
+
+/// How a contact changes when either device moves.
 extension Contact {
     /// The first is the one to seal a file under, since the peer is sure to have it. A file may open under any.
-    package func eras(identity: Bytes) -> [Era] { [Era(pairKey: pairKey, role: role, ours: identity, theirs: peerKey)] }
+    package func eras(identity: Bytes) -> [Era] {
+        [keys.era ?? Era(pairKey: pairKey, role: role, ours: identity, theirs: peerKey)]
+            + (nextKeys?.era.map { [$0] } ?? []) + formerEras
+    }
+
+    /// As the new device will hold it.
+    func moved(from old: Bytes, to new: Bytes) -> Self {
+        func extended(_ keys: PairKeys) -> PairKeys {
+            var keys = keys
+            keys.tokens.append(Handover(keys, role: role).token(from: old, to: new))
+            return keys
+        }
+        var copy = self
+        copy.keys.era = eras(identity: old)[0]
+        (copy.keys, copy.nextKeys) = (extended(copy.keys), nextKeys.map(extended))
+        return copy
+    }
+
+    /// Takes in a handshake that carried tokens, and returns the keys that are to replace the present ones.
+    mutating func accept(_ succession: Succession, identity: Bytes) -> PairKeys {
+        keys.era = eras(identity: identity)[0]
+        if succession.peerKey != peerKey { (peerKey, isVerified, isNewDevice) = (succession.peerKey, false, true) }
+        sas = succession.sas
+        var next = PairKeys(key: pairKey, session: succession.secret)
+        next.era = Era(pairKey: next.pairKey, role: role, ours: identity, theirs: peerKey)
+        return next
+    }
+
+    mutating func replaceKeys(with next: PairKeys, identity: Bytes) {
+        formerEras = Array(([eras(identity: identity)[0]] + formerEras).prefix(Limits.formerEras))
+        (firstPairKey, keys, nextKeys) = (firstPairKey ?? pairKey, next, nil)
+    }
 }

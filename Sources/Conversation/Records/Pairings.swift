@@ -45,11 +45,18 @@ package struct Pairings {
     package internal(set) var relays: [RelayAddress] = []
     package internal(set) var settings: [String: String] = [:]
 
+    package internal(set) var move: MoveState?
+
     package init(entropy: any Entropy) { identity = X25519(entropy: entropy) }
 
     package init(_ bytes: Bytes) throws(Malformed) {
         let fields = try Fields(bytes)
-        identity = X25519(privateKey: Secret(copying: try fields.bytes(1, count: X25519.size)))
+        try self.init(portable: fields, identity: X25519(privateKey: fields.secret(1)))
+        move = try fields[6].map(MoveState.init)
+    }
+
+    init(portable fields: Fields, identity: X25519) throws(Malformed) {
+        self.identity = identity
         for contact in fields.all(2) { contacts.append(try Contact(Fields(contact))) }
         for invitation in fields.all(3) { invitations.append(try Invitation(Fields(invitation))) }
         for relay in fields.all(4) { relays.append(try RelayAddress(stored: relay)) }
@@ -62,6 +69,13 @@ package struct Pairings {
     package var encoded: Bytes {
         var fields = Fields()
         fields.add(1, identity.privateKey.revealed)
+        addPortable(to: &fields, invitations: invitations)
+        fields.add(6, move?.encoded)
+        return fields.encoded
+    }
+
+    /// The part that a move carries.
+    func addPortable(to fields: inout Fields, invitations: [Invitation]) {
         for contact in contacts { fields.add(2, contact.fields.encoded) }
         for invitation in invitations { fields.add(3, invitation.fields.encoded) }
         for relay in relays { fields.add(4, text: relay.full) }
@@ -71,7 +85,6 @@ package struct Pairings {
             pair.add(2, text: value)
             fields.add(5, pair.encoded)
         }
-        return fields.encoded
     }
 
     mutating func put(_ contact: Contact) {

@@ -23,26 +23,38 @@ package struct HandshakeSetup {
     let suites: Set<Suite>
     /// Our first prekeys, when pairing.
     fileprivate var greeting: Bytes?
+    fileprivate var handover: Handover?
 
     package static func pairing(
         _ code: PairingCode, as role: Role, identity: X25519, suites: Set<Suite>, greeting: Bytes? = nil
     ) -> Self {
         Self(
-            psk: code.psk, prologue: "dyad1 pair\0".utf8 + code.bytes, identity: identity,
+            psk: code.psk, prologue: (code.flags.contains(.move) ? "dyad1 move\0" : "dyad1 pair\0").utf8 + code.bytes,
+            identity: identity,
             peerKey: role == .joiner ? code.inviterKey : nil,
             suites: code.flags.contains(.requiresHybrid) ? suites.intersection([.hybrid]) : suites, greeting: greeting)
     }
 
-    package static func reconnecting(pairKey: Secret, identity: X25519, peerKey: Bytes, suite: Suite) -> Self {
+    package static func reconnecting(
+        pairKey: Secret, identity: X25519, peerKey: Bytes, suite: Suite, handover: Handover? = nil
+    ) -> Self {
         Self(
             psk: pairKey, prologue: Bytes("dyad1 reconnect\0".utf8), identity: identity, peerKey: peerKey,
-            suites: [suite])
+            suites: [suite], handover: handover)
+    }
+
+    /// Checks the key that the peer revealed, given the tokens that came with it. True if either side sent any.
+    fileprivate func check(_ revealed: Bytes?, tokens: [Bytes]) throws(HandshakeError) -> Bool {
+        guard let peerKey else { return false }
+        guard revealed == handover?.successor(of: peerKey, by: tokens) ?? peerKey else { throw .wrongIdentity }
+        return handover.map { !($0.tokens + tokens).isEmpty } ?? false
     }
 
     fileprivate func noise(_ role: HandshakeState.Role, ephemeral: X25519) throws -> HandshakeState {
         try HandshakeState(
             .xxPSK2, role: role, prologue: prologue, localStatic: KeyPair(identity), ephemeral: KeyPair(ephemeral),
-            remoteStatic: peerKey, presharedKeys: [PresharedKey(secret: HKDF.key(from: psk, label: "dyad1 noise"))])
+            remoteStatic: nil,
+            presharedKeys: [PresharedKey(secret: HKDF.key(from: psk, label: "dyad1 noise"))])
     }
 }
 
@@ -88,6 +100,7 @@ package struct Initiator {
     ) throws(HandshakeError) -> (third: HandshakeFrame, result: Established, serves: ResetRequest) {
         do {
             let reply = try Fields(noise.readMessage(second))
+            let isHandover = try setup.check(noise.remoteStatic, tokens: reply.all(6))
             guard try reply.number(1) == HandshakeSetup.version else { throw HandshakeError.noCommonVersion }
             let serves = try ResetRequest(Fields(reply.bytes(2)))
             var shared: Secret?
@@ -102,6 +115,7 @@ package struct Initiator {
             payload.add(1, nonce)
             payload.add(2, number: stream)
             payload.add(3, setup.greeting)
+            for token in setup.handover?.tokens ?? [] { payload.add(4, token) }
             let third = try noise.writeMessage(payload: payload.encoded)
             let keys = try SessionKeys(&noise, kem: shared)
             var ratchet = Ratchet(root: keys.root, context: keys.hash, theirs: try reply.bytes(3, count: X25519.size))
@@ -109,7 +123,7 @@ package struct Initiator {
             let session = Session(attempt: first.attempt, ratchet: ratchet, peerStream: serves.stream)
             return (
                 HandshakeFrame(attempt: first.attempt, .third(noise: third, opener: opener)),
-                keys.result(sas, session, greeting: reply[5]),
+                keys.result(sas, session, greeting: reply[5], isHandover: isHandover),
                 serves
             )
         } catch {
@@ -122,6 +136,7 @@ package struct Initiator {
 /// The inviter's side of one attempt.
 package struct Responder {
     package let second: HandshakeFrame
+    private let setup: HandshakeSetup
     private let noise: HandshakeState
     private let promised: Bytes
     private let ratchetKey: X25519
@@ -146,8 +161,9 @@ package struct Responder {
             payload.add(3, ratchetKey.publicKey)
             payload.add(4, kem?.ciphertext)
             payload.add(5, setup.greeting)
+            for token in setup.handover?.tokens ?? [] { payload.add(6, token) }
             second = HandshakeFrame(attempt: attempt, .second(noise: try noise.writeMessage(payload: payload.encoded)))
-            (self.noise, shared) = (noise, kem?.shared)
+            (self.setup, self.noise, shared) = (setup, noise, kem?.shared)
         } catch { throw HandshakeError(error) }
     }
 
@@ -156,6 +172,7 @@ package struct Responder {
         do {
             var draft = noise
             let payload = try Fields(draft.readMessage(third))
+            let isHandover = try setup.check(draft.remoteStatic, tokens: payload.all(4))
             let nonce = try payload.bytes(1, count: 32)
             let keys = try SessionKeys(&draft, kem: shared)
             guard commitment(nonce: nonce, key: keys.peerKey) == promised else { throw HandshakeError.invalid }
@@ -164,7 +181,7 @@ package struct Responder {
             let session = Session(attempt: second.attempt, ratchet: ratchet, peerStream: try payload.number(2))
             return keys.result(
                 shortString(transcript: noise.handshakeHash, nonce: nonce, key: keys.peerKey), session,
-                greeting: payload[3])
+                greeting: payload[3], isHandover: isHandover)
         } catch { throw HandshakeError(error) }
     }
 }
@@ -185,8 +202,11 @@ private struct SessionKeys {
 
     var root: Secret { HKDF.key(from: secret, label: "dyad1 ratchet root") }
 
-    func result(_ sas: SAS, _ session: Session, greeting: Bytes?) -> Established {
-        Established(peerKey: peerKey, suite: suite, secret: secret, sas: sas, session: session, greeting: greeting)
+    func result(_ sas: SAS, _ session: Session, greeting: Bytes?, isHandover: Bool) -> Established {
+        var session = session
+        if isHandover { session.succession = Succession(peerKey: peerKey, sas: sas, secret: secret) }
+        return Established(
+            peerKey: peerKey, suite: suite, secret: secret, sas: sas, session: session, greeting: greeting)
     }
 }
 
@@ -200,6 +220,6 @@ private func shortString(transcript: Bytes, nonce: Bytes, key: Bytes) -> SAS {
 
 extension HandshakeError {
     fileprivate init(_ error: any Error) {
-        self = error as? Self ?? (error as? NoiseError == .unexpectedPeer ? .wrongIdentity : .invalid)
+        self = error as? Self ?? .invalid
     }
 }

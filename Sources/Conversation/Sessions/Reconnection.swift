@@ -23,6 +23,8 @@ protocol Reconnection {
     /// The peer is known to be there, or a relay is back.
     mutating func hurry(in context: Context)
     mutating func heard(in context: Context)
+    /// The pair's keys or the peer's identity have changed, so no attempt that began earlier may finish.
+    mutating func use(_ setup: HandshakeSetup, in context: Context)
     mutating func advance(in context: Context) -> [LinkEffect]
     var deadline: Instant? { get }
 }
@@ -37,7 +39,7 @@ struct Calling: Reconnection {
         case third(HandshakeFrame)
     }
 
-    private let setup: HandshakeSetup
+    private var setup: HandshakeSetup
     private let stream: StreamID
     private var stage = Stage.idle
     private var retry: Retry?
@@ -70,6 +72,13 @@ struct Calling: Reconnection {
     mutating func hurry(in context: Context) { retry?.hurry(at: context.now.instant) }
 
     mutating func heard(in context: Context) { (mayRepeat, isParked) = (true, false) }
+
+    mutating func use(_ setup: HandshakeSetup, in context: Context) {
+        self.setup = setup
+        if case .idle = stage { return }
+        (stage, candidate, retry) = (.starting, nil, Retry(now: context.now.instant))
+        heard(in: context)
+    }
 
     mutating func receive(_ envelope: Envelope, by relay: RelayAddress, in context: Context) -> [LinkEffect] {
         if envelope.kind == .reset {
@@ -144,7 +153,7 @@ struct Calling: Reconnection {
 
 /// The inviter's part: it answers handshakes, and asks for one while it has no session.
 struct Answering: Reconnection {
-    private let setup: HandshakeSetup
+    private var setup: HandshakeSetup
     private var request: ResetRequest
     private var retry: Retry?
     private var attempts = Attempts()
@@ -170,6 +179,8 @@ struct Answering: Reconnection {
     mutating func hurry(in context: Context) { retry?.hurry(at: context.now.instant) }
 
     mutating func heard(in context: Context) { isConfirmed = true }
+
+    mutating func use(_ setup: HandshakeSetup, in context: Context) { (self.setup, attempts) = (setup, Attempts()) }
 
     func confirm(_ payload: Bytes, in context: Context) -> (Session, Bytes)? { nil }
 

@@ -10,6 +10,7 @@ package struct Session {
     /// The start of the attempt's name. It stands before each ratchet message.
     let id: Bytes
     let peerStream: StreamID
+    var succession: Succession?
     private var ratchet: Ratchet
 
     init(attempt: Bytes, ratchet: Ratchet, peerStream: StreamID) {

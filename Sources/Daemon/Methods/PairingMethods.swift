@@ -5,14 +5,8 @@ import Wire
 
 extension Daemon {
     func invite(_ call: Call) throws(Failure) -> JSON? {
-        let (name, named, waits) = (try call.string("contact"), try call.relays("relays"), try call.flag("wait"))
-        let relays = named.isEmpty ? Array(device.pairings.relays.prefix(PairingCode.relayLimit)) : named
-        guard !relays.isEmpty else {
-            throw Failure(
-                .usage, "no-relay", "no relay is set, and a pair needs one that both devices can reach",
-                remedy: "run 'dyad-relay' on such a machine and keep it running, then give the address that it prints: "
-                    + "dyad invite \(name.shellQuoted) --relay 'https://HOST:8443#pin=...'")
-        }
+        let (name, waits) = (try call.string("contact"), try call.flag("wait"))
+        let relays = try relays(for: call, hint: "dyad invite \(name.shellQuoted)")
         var flags: PairingCode.Flags = try call.flag("exclusive") ? .exclusive : []
         if try call.flag("require_pq") || isOn(.requirePQ) { flags.insert(.requiresHybrid) }
         let life = try call.count("ttl").map { Duration.seconds($0) } ?? PairingCode.defaultLife
@@ -27,16 +21,27 @@ extension Daemon {
         }
     }
 
+    /// Those for a new code. `hint` is the command that asked.
+    func relays(for call: Call, hint: String) throws(Failure) -> [RelayAddress] {
+        let named = try call.relays("relays")
+        let relays = named.isEmpty ? Array(device.pairings.relays.prefix(PairingCode.relayLimit)) : named
+        guard !relays.isEmpty else {
+            throw Failure(
+                .usage, "no-relay", "no relay is set, and a pair needs one that both devices can reach",
+                remedy: "run 'dyad-relay' on such a machine and keep it running, then give the address that it prints: "
+                    + "\(hint) --relay 'https://HOST:8443#pin=...'")
+        }
+        return relays
+    }
+
     func cancelInvitation(_ call: Call) throws(Failure) -> JSON {
         try device.revoke(call.string("contact"))
         return ["event": "cancelled", "contact": call.params["contact"]]
     }
 
     func join(_ call: Call) throws(Failure) -> JSON? {
-        let (name, text) = (try call.string("contact"), try call.string("code"))
+        let (name, code) = (try call.string("contact"), try call.pairingCode())
         let requireHybrid = try call.flag("require_pq") || isOn(.requirePQ)
-        let code: PairingCode
-        do { code = try PairingCode(findingIn: text) } catch { throw error.failure }
         return afterReaching(code.relays, call) { [self] () throws(Failure) in
             waiters.joins.append((try device.join(name, code: code, requireHybrid: requireHybrid), call))
             return nil
@@ -47,11 +52,7 @@ extension Daemon {
     func verify(_ call: Call) throws(Failure) -> JSON {
         let name = try call.string("contact")
         if let typed = try call.optionalString("sas") {
-            guard let sas = SAS(typed: typed) else {
-                throw Failure(
-                    .usage, "bad-sas", "that is not an SAS",
-                    remedy: "give the twelve characters, or the six words, that the other device shows")
-            }
+            let sas = try SAS(parsing: typed)
             guard try sas == device.contact(named: name).sas else {
                 throw Failure(
                     .refused, "sas-mismatch", "the SAS does not match",
@@ -87,5 +88,23 @@ extension Daemon {
             if let failure { call.fail(failure) } else { answer(call, step) }
         }
         return nil
+    }
+}
+
+extension Call {
+    func pairingCode() throws(Failure) -> PairingCode {
+        let text = try string("code")
+        do { return try PairingCode(findingIn: text) } catch { throw error.failure }
+    }
+}
+
+extension SAS {
+    init(parsing typed: String) throws(Failure) {
+        guard let sas = SAS(typed: typed) else {
+            throw Failure(
+                .usage, "bad-sas", "that is not an SAS",
+                remedy: "give the twelve characters, or the six words, that the other device shows")
+        }
+        self = sas
     }
 }

@@ -29,6 +29,7 @@ extension Daemon {
             "relays": JSON(relays.map(describe)),
             "contacts": JSON(sortedContacts.compactMap { device.status(of: $0.id) }.map(describe)),
             "codes": JSON(codes.map { ["contact": JSON($0.name), "expires": JSON($0.code.expires)] as JSON }),
+            "move": device.moveStatus == nil ? .null : JSON.object(describeMove().members.filter { $0.key != "code" }),
             "warnings": JSON(warnings), "alarms": JSON(events.unseenAlarms),
         ]
     }
@@ -44,6 +45,10 @@ extension Daemon {
     func describe(_ peer: PeerStatus) -> JSON {
         let contact = peer.contact
         var notes: [String] = []
+        if contact.isNewDevice {
+            notes.append(
+                "\(contact.name) is on a new device; compare the SAS with 'dyad verify \(contact.name.shellQuoted)'")
+        }
         if contact.lifetime.incoming != nil { notes.append(contact.describe(.proposed, of: .lifetime)) }
         if contact.relays.incoming != nil { notes.append(contact.describe(.proposed, of: .relays)) }
         if !contact.lifetime.offers.isEmpty {

@@ -97,6 +97,7 @@ extension Command {
         if status["alarms"].integer ?? 0 > 0 {
             lines.append("warning  there is a new security event; see 'dyad events'")
         }
+        if let move = status["move"]["message"].string { lines.append("move     \(move)") }
         lines += status["relays"].elements.map {
             "relay    \($0["relay"].text.prefix { $0 != "#" }): \($0["problem"].string ?? $0["state"].text)"
         }

@@ -74,15 +74,8 @@ extension Command {
                 "NAME is missing: that is the code",
                 remedy: "run 'dyad join NAME', with your name for the other device, and paste the code")
         }
-        let code = try run.readCode()
-        run.say(
-            "This conversation will go through \(code.relays.map(\.location).joined(separator: " and "))"
-                + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))
-        if run.canPrompt, !run.arguments.has("yes"),
-            try run.ask("Connect?", choices: ["yes", "no"], onEnter: "yes") != "yes"
-        {
-            throw .declined
-        }
+        let code = try run.readCode(operands: run.operands.dropFirst())
+        try run.agreeToRelays(of: code, for: "conversation")
         let ownDeadline = run.deadline
         run.deadline = ownDeadline ?? System.now + .seconds(60)
         let paired: JSON
@@ -124,7 +117,10 @@ extension Command {
         ) {
             [
                 $0["contact"].text,
-                $0["state"].text == "pending" ? "pending" : $0["verified"].isTrue ? "verified" : "unverified",
+                $0["state"].text == "pending"
+                    ? "pending"
+                    : $0["verified"].isTrue
+                        ? "verified" : $0["new_device"].isTrue ? "unverified, new device" : "unverified",
                 $0["suite"].text,
             ]
         }
@@ -147,16 +143,26 @@ extension Option {
 }
 
 extension Invocation {
-    fileprivate func readCode() throws(Failure) -> PairingCode {
+    /// Shows where a code leads, before anything connects there.
+    func agreeToRelays(of code: PairingCode, for what: String) throws(Failure) {
+        say(
+            "This \(what) will go through \(code.relays.map(\.location).joined(separator: " and "))"
+                + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))
+        if canPrompt, !arguments.has("yes"), try ask("Connect?", choices: ["yes", "no"], onEnter: "yes") != "yes" {
+            throw .declined
+        }
+    }
+
+    func readCode(operands: ArraySlice<String> = []) throws(Failure) -> PairingCode {
         if let path = arguments.value("image") {
             let text = try readQRCodes(inImageAt: path, until: deadline)
             do { return try PairingCode(findingIn: text) } catch { throw error.failure }
         }
-        if operands.count > 1 {
+        if !operands.isEmpty {
             warn(
                 "a code in an argument can be seen by other users and stays in the shell's history; paste it at the prompt instead"
             )
-            do { return try PairingCode(findingIn: operands.dropFirst().joined(separator: " ")) } catch {
+            do { return try PairingCode(findingIn: operands.joined(separator: " ")) } catch {
                 throw error.failure
             }
         }

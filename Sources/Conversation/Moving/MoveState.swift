@@ -1,0 +1,134 @@
+import Basics
+import Primitives
+import Wire
+
+/// The files of a vault, as a move needs them. An *object* is the name of a file of ciphertext, which never changes.
+/// Whatever writes is durable once it returns, and may be repeated.
+package protocol MoveStore: AnyObject {
+    /// Those of the vault's items and of these contacts' safes.
+    func objects(of pairings: Pairings) throws(Failure) -> [Bytes]
+    /// Fewer than `count` bytes only at the end. Nil if the object has been deleted.
+    func read(_ object: Bytes, at offset: UInt64, count: Int) throws(Failure) -> Bytes?
+    /// The index's entries, keys included.
+    func items() throws(Failure) -> [Bytes]
+    func erase(objectsOf pairings: Pairings) throws(Failure)
+    /// Makes whatever the disk still holds of earlier writes useless.
+    func replaceKeys() throws(Failure)
+
+    func has(_ object: Bytes) -> Bool
+    /// Puts an object aside. A chunk that neither starts one nor continues the last is ignored.
+    func write(_ chunk: MoveRecord.Chunk, of object: Bytes) throws(Failure)
+    func install(objects: [Bytes], items: [Bytes]) throws(Failure)
+    /// Undoes `write` and `install`.
+    func discard() throws(Failure)
+}
+
+/// What is stored of a move. It is part of the pairings, so that one write both stops or starts a device and says so.
+package struct MoveState: Equatable {
+    package let isNewDevice: Bool
+    package internal(set) var stage = MoveRecord.Stage.copying
+    /// The pairings of the link between the two devices. Its one contact is verified once the SAS is confirmed.
+    var link: Bytes
+    /// Messages that are still on their way need not be waited for.
+    var isForced = false
+    /// Unix time of the last change of stage.
+    var since: Int64
+
+    init(isNewDevice: Bool, link: Pairings, since: Int64) {
+        (self.isNewDevice, self.link, self.since) = (isNewDevice, link.encoded, since)
+    }
+
+    init(_ bytes: Bytes) throws(Malformed) {
+        let fields = try Fields(bytes)
+        guard let stage = MoveRecord.Stage(rawValue: try fields.number(2)),
+            let since = UInt32(exactly: try fields.number(5))
+        else { throw Malformed() }
+        (isNewDevice, self.stage, link, isForced) = (fields.flag(1), stage, try fields.bytes(3), fields.flag(4))
+        self.since = Int64(since)
+        _ = try Pairings(link)
+    }
+
+    var encoded: Bytes {
+        var fields = Fields()
+        fields.add(1, flag: isNewDevice)
+        fields.add(2, number: stage.rawValue)
+        fields.add(3, link)
+        fields.add(4, flag: isForced)
+        fields.add(5, number: UInt64(UInt32(clamping: since)))
+        return fields.encoded
+    }
+
+    /// The contacts are not this device's to use, yet or any more.
+    package var suspendsDevice: Bool {
+        isNewDevice ? stage == .copying : [.left, .recalling, .erasing].contains(stage)
+    }
+
+    /// Nothing is left but to tell the other device.
+    var isOver: Bool { stage == .erased || stage == .cancelled }
+}
+
+/// How a move stands, for the person who makes it.
+package struct MoveStatus: Equatable {
+    package enum Phase: String {
+        /// The other device has not used the code, or has not answered it.
+        case pairing
+        case confirming
+        case awaitingConfirmation = "awaiting-confirmation"
+        case copying
+        /// The files are there, and messages are still on their way.
+        case draining
+        case handingOver = "handing-over"
+        case recalling
+        /// The new device works, and has not heard that the old one has erased its copy.
+        case arrived
+        case done
+        case cancelled
+    }
+
+    package let isNewDevice: Bool
+    package var phase: Phase
+    package let code: PairingCode?
+    package let sas: SAS?
+    /// Why it is paused.
+    package let problem: Failure?
+    package let isOtherPaused: Bool
+    /// Why the code led nowhere.
+    package let failure: PairingFailure?
+}
+
+/// Everything of a vault but its objects and its identity.
+struct Luggage {
+    private static let version: UInt64 = 1
+    var pairings: Pairings
+    var items: [Bytes]
+    var objects: [Bytes]
+
+    init(_ old: Pairings, for successor: Bytes, items: [Bytes], objects: [Bytes]) {
+        (pairings, self.items, self.objects) = (old, items, objects)
+        pairings.contacts = old.contacts.map { $0.moved(from: old.identity.publicKey, to: successor) }
+    }
+
+    init(_ bytes: Bytes, identity: X25519) throws(Failure) {
+        do throws(Malformed) {
+            let fields = try Fields(bytes)
+            (items, objects) = (fields.all(8), fields.all(9))
+            guard try fields.number(7) == Self.version, objects.allSatisfy({ $0.count == 32 }) else {
+                throw Malformed()
+            }
+            pairings = try Pairings(portable: fields, identity: identity)
+        } catch {
+            throw Failure(
+                .failed, "newer-format", "this dyad cannot read what the old device sent",
+                remedy: "upgrade dyad here, then run 'dyad move receive' again")
+        }
+    }
+
+    var encoded: Bytes {
+        var fields = Fields()
+        pairings.addPortable(to: &fields, invitations: [])
+        fields.add(7, number: Self.version)
+        for item in items { fields.add(8, item) }
+        for object in objects { fields.add(9, object) }
+        return fields.encoded
+    }
+}

@@ -1,0 +1,104 @@
+import Basics
+import Control
+import Conversation
+import Wire
+
+/// A move runs in the daemon, and goes on after a restart. These methods start it, and say how it stands.
+extension Daemon {
+    func moveMethod(_ call: Call) throws(Failure) -> JSON? {
+        // Locking in the middle would pause it.
+        call.client.isStreaming = true
+        let requireHybrid = try call.flag("require_pq") || isOn(.requirePQ)
+        switch call.method {
+        case "move.receive":
+            let life = try call.count("ttl").map { Duration.seconds($0) } ?? PairingCode.defaultLife
+            let relays = try relays(for: call, hint: "dyad move receive")
+            return afterReaching(relays, call) { [self] () throws(Failure) in
+                try device.awaitMove(relays: relays, requireHybrid: requireHybrid, life: life)
+                return describeMove()
+            }
+        case "move.send":
+            let code = try call.pairingCode()
+            if try !call.flag("force") { try checkNothingIsLost(by: "moving") }
+            return afterReaching(code.relays, call) { [self] () throws(Failure) in
+                try device.startMove(code: code, requireHybrid: requireHybrid)
+                try device.resumeMove(force: call.flag("force"))
+                return describeMove()
+            }
+        case "move.confirm": try device.confirmMove(sas: SAS(parsing: call.string("sas")))
+        case "move.resume": try device.resumeMove(force: call.flag("force"))
+        case "move.cancel":
+            try device.cancelMove(force: call.flag("force"))
+            if device.moveStatus == nil { lastMove = nil }
+        case "move.status": break
+        default: throw .noSuchMethod(call.method)
+        }
+        return describeMove()
+    }
+
+    /// While the contacts are between two devices, neither may use or change what the move carries.
+    func checkNotMoving(for method: String) throws(Failure) {
+        let allowed = ["move.", "config.", "relay.ls", "relay.test", "events", "vault.code", "vault.status"]
+        guard let move = device.pairings.move, move.suspendsDevice, !allowed.contains(where: method.hasPrefix) else {
+            return
+        }
+        throw Failure(
+            .failed, "moving",
+            move.isNewDevice ? "this vault is waiting for a move" : "this vault is moving to a new device",
+            remedy: "finish with 'dyad move \(move.isNewDevice ? "receive" : "send")', or run 'dyad move cancel'")
+    }
+
+    func moveChanged(_ status: MoveStatus) {
+        let before = exchange(&lastMove, with: status)
+        if status.phase != before?.phase || status.problem != before?.problem {
+            record("move", kind: status.phase.rawValue, status.explanation)
+        }
+        guard status.phase != before?.phase else { return }
+        if status.phase == .handingOver || status.phase == .done, !status.isNewDevice {
+            safes.closeAll()
+            serveReaders()
+            dropAbandonedTransfers()
+        }
+        applySettings()
+    }
+
+    /// The move that is under way, or else the last of this run.
+    func describeMove() -> JSON {
+        guard let status = device.moveStatus ?? lastMove else {
+            return ["event": "move", "state": "none", "message": "no move is under way"]
+        }
+        return [
+            "event": "move", "state": JSON(status.phase.rawValue), "device": status.isNewDevice ? "new" : "old",
+            "code": JSON(status.code?.text), "expires": JSON(status.code?.expires),
+            "sas": JSON(status.sas?.description),
+            "words": JSON(status.sas?.words), "bytes": JSON(device.movedBytes), "message": JSON(status.explanation),
+            "error": (status.problem ?? status.failure?.failure).map(RPC.error) ?? .null,
+        ]
+    }
+}
+
+extension MoveStatus {
+    fileprivate var explanation: String {
+        let other = isNewDevice ? "the old device" : "the new device"
+        if let problem { return "the move is paused: \(problem.cause)" }
+        if isOtherPaused, ![.done, .cancelled].contains(phase) {
+            return "\(other) has paused; see 'dyad move status' there"
+        }
+        return switch phase {
+        case .pairing: "waiting for \(other)"
+        case .confirming: "waiting for you to confirm the SAS that \(other) shows: dyad move confirm SAS"
+        case .awaitingConfirmation: "waiting for the SAS to be confirmed on \(other)"
+        case .copying: "copying the vault"
+        case .draining: "waiting for messages to be delivered or read here; 'dyad move send --force' gives them up"
+        case .handingOver: "this device has stopped, and is handing over to the new one"
+        case .recalling:
+            "waiting for the new device to agree to cancel; if it already has, or is destroyed, add --force"
+        case .arrived: "this device has taken over; the old one has not yet said that it has erased its copy"
+        case .done:
+            isNewDevice
+                ? "the move is complete, and the old device has erased its copy"
+                : "the move is complete, and this vault is erased"
+        case .cancelled: failure?.failure.cause ?? "the move was cancelled, and the old device keeps everything"
+        }
+    }
+}

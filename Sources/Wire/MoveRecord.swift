@@ -1,0 +1,111 @@
+import Basics
+
+/// The records between an old device and a new one: `kind (1) || fields`.
+package enum MoveRecord: Equatable {
+    /// How far one device is. Each is stored before it is told, and none is ever gone back to.
+    package enum Stage: UInt64, Sendable {
+        /// The old device still works, and the new one does not yet.
+        case copying = 1
+        /// The old device has stopped polling.
+        case left = 2
+        /// It has, and asks the new one to cancel.
+        case recalling = 3
+        /// The new device has stored everything, and works.
+        case taken = 4
+        case erasing = 5
+        /// The old device has erased its copy, or the new one has heard so.
+        case erased = 6
+        case cancelled = 7
+    }
+
+    /// Where one device stands, told whole whenever it changes or the other restarts.
+    package struct Stance: Equatable {
+        package var stage: Stage
+        package var isConfirmed: Bool
+        /// It cannot go on until its owner does something.
+        package var isPaused: Bool
+        /// The new device's static key.
+        package var identity: Bytes?
+
+        package init(stage: Stage, isConfirmed: Bool, isPaused: Bool, identity: Bytes?) {
+            (self.stage, self.isConfirmed, self.isPaused, self.identity) = (stage, isConfirmed, isPaused, identity)
+        }
+    }
+
+    /// A piece of something larger.
+    package struct Chunk: Equatable {
+        package let offset: UInt64
+        package let data: Bytes
+        package let isLast: Bool
+
+        package init(offset: UInt64, data: Bytes, isLast: Bool) {
+            (self.offset, self.data, self.isLast) = (offset, data, isLast)
+        }
+    }
+
+    /// So that a chunk is one piece.
+    package static let chunkSize = Packet.Piece.sizeLimit - 64
+    package static let listLimit = 1024
+    private static let nameSize = 32
+
+    case stance(Stance)
+    /// The old device names some of its pool's files, and the new one answers with those that it lacks.
+    case list(serial: UInt64, objects: [Bytes])
+    case object(Bytes, Chunk)
+    /// Contacts, settings and the index: the keys to everything else.
+    case luggage(Chunk)
+
+    package init(_ bytes: Bytes) throws(Malformed) {
+        let fields = try Fields(Bytes(bytes.dropFirst()))
+        func chunk() throws(Malformed) -> Chunk {
+            Chunk(offset: try fields.number(2), data: try fields.bytes(4), isLast: fields.flag(3))
+        }
+        switch bytes.first {
+        case 48:
+            guard let stage = Stage(rawValue: try fields.number(1)), fields[4]?.count ?? 32 == 32 else {
+                throw Malformed()
+            }
+            self = .stance(
+                Stance(stage: stage, isConfirmed: fields.flag(2), isPaused: fields.flag(3), identity: fields[4]))
+        case 49:
+            let objects = fields.all(2)
+            guard objects.count <= Self.listLimit, objects.allSatisfy({ $0.count == Self.nameSize }) else {
+                throw Malformed()
+            }
+            self = .list(serial: try fields.number(1), objects: objects)
+        case 50: self = .object(try fields.bytes(1, count: Self.nameSize), try chunk())
+        case 51: self = .luggage(try chunk())
+        default: throw Malformed()
+        }
+    }
+
+    package var lane: Packet.Lane { if case .stance = self { .control } else { .bulk } }
+
+    package var encoded: Bytes {
+        var fields = Fields()
+        func add(_ chunk: Chunk) {
+            fields.add(2, number: chunk.offset)
+            fields.add(3, flag: chunk.isLast)
+            fields.add(4, chunk.data)
+        }
+        switch self {
+        case .stance(let stance):
+            fields.add(1, number: stance.stage.rawValue)
+            fields.add(2, flag: stance.isConfirmed)
+            fields.add(3, flag: stance.isPaused)
+            fields.add(4, stance.identity)
+            return [48] + fields.encoded
+        case .list(let serial, let objects):
+            fields.add(1, number: serial)
+            for object in objects { fields.add(2, object) }
+            return [49] + fields.encoded
+        case .object(let name, let chunk):
+            fields.add(1, name)
+            add(chunk)
+            return [50] + fields.encoded
+        case .luggage(let chunk):
+            add(chunk)
+            return [51] + fields.encoded
+        }
+    }
+}

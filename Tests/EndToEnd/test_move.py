@@ -1,0 +1,151 @@
+"""Moving to a new device."""
+
+import random
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import converse, eventually
+from terminal import Terminal
+
+
+def link(old, new, relay):
+    """Returns the SAS, which neither has confirmed."""
+    code = new.one("move", "receive", "--relay", relay.address, "--no-wait")["code"]
+    sas = old.json("move", "send", "--no-wait", input=code)[-1]["sas"]
+    assert new.one("move", "status")["sas"] == sas
+    return sas
+
+
+def move(lab, old, relay, new=None):
+    new = new or lab.home()
+    sas = link(old, new, relay)
+    for home in (old, new):
+        home.run("move", "confirm", sas.lower())
+    for home in (old, new):
+        eventually(lambda home=home: home.one("move", "status")["state"] == "done")
+    return new
+
+
+def stored(home, shelf):
+    return list((home.path / "vault" / shelf).glob("*"))
+
+
+@pytest.mark.parametrize("mover", [0, 1], ids=["inviter", "joiner"])
+def test_everything_arrives_and_the_conversation_goes_on(lab, relay, pair, mover):
+    names = ["alice", "bob"]
+    old, friend, us, them = pair[mover], pair[1 - mover], names[mover], names[1 - mover]
+    files = {"empty": b"", "note": b"the ferry", "large": random.Random(1).randbytes(3 << 20)}
+    for name, data in files.items():
+        old.run("vault", "put", name, input=data)
+    old.run("config", "set", "poll-wait", "40s")
+    before = friend.one("verify", us)["sas"]
+    copy = lab.home()
+    old.run("stop")
+    shutil.copytree(old.path, copy.path)
+
+    new = move(lab, old, relay)
+
+    assert {name: new.run("vault", "get", name).raw for name in files} == files
+    assert new.one("config", "get", "poll-wait")["value"] == "40s"
+    assert old.json("contacts") == old.json("vault", "ls") == stored(old, "pool") == []
+    converse(*((new, friend) if mover == 0 else (friend, new)))
+    [notice] = [event for event in friend.json("events") if event["event"] == "security"]
+    assert (notice["kind"], notice["sas"]) == ("new-device", new.one("verify", them)["sas"])
+    assert notice["sas"] != before and "new device" in friend.run("contacts").stdout
+    assert friend.fails(4, "send", us, "hello", "--require-verified") == "unverified"
+    friend.run("verify", us, notice["sas"])
+    assert not friend.one("contacts")["new_device"]
+
+    copy.run("send", them, "from the old identity")
+    assert copy.fails(3, "ping", them, "--timeout", 1) == "timeout"
+    converse(*((new, friend) if mover == 0 else (friend, new)))
+
+
+def test_both_move_while_the_other_is_offline(lab, relay, pair):
+    alice, bob = pair
+    bob.run("stop")
+    alice = move(lab, alice, relay)
+    alice.run("stop")
+    bob = move(lab, move(lab, bob, relay), relay)
+    converse(alice, bob)
+    assert alice.alarms() == bob.alarms() == ["new-device"]
+
+
+def test_a_move_resumes_after_kills_of_either_device(lab, relay, pair):
+    (old, bob), new, dice = pair, lab.home(), random.Random(7)
+    files = {f"file {number}": dice.randbytes(1 << 20) for number in range(12)}
+    for name, data in files.items():
+        old.run("vault", "put", name, input=data)
+    sas = link(old, new, relay)
+    for home in (old, new):
+        home.run("move", "confirm", sas)
+        home.kill()
+    for home in (old, new) * 4:
+        # Asking the new device first can only overstate how many copies work at one time.
+        works = [bool(copy.run("contacts", status=None).stdout) for copy in (new, old)]
+        assert works != [True, True]
+        home.kill()
+    new.run("move", "status")
+    eventually(lambda: old.run("contacts", status=None).returncode == 0 and not old.json("contacts"))
+    eventually(lambda: old.one("move", "status")["state"] in ("done", "none"))
+    assert {name: new.run("vault", "get", name).raw for name in files} == files
+    assert stored(old, "pool") == stored(new, "incoming") == []
+    converse(new, bob)
+
+
+def test_a_wrong_sas_sends_nothing_and_cancelling_frees_both(lab, relay, pair):
+    (old, bob), new = pair, lab.home()
+    old.run("vault", "put", "note", input="the ferry")
+    old.run("move", "confirm", link(old, new, relay))
+    assert new.fails(4, "move", "confirm", "0000-0000-0000") == "sas-mismatch"
+    assert new.fails(1, "vault", "put", "x", input="x") == new.fails(1, "invite", "carol") == "moving"
+    converse(old, bob)
+    assert old.one("move", "status")["state"] == "awaiting-confirmation" and stored(new, "incoming") == []
+    old.run("move", "cancel")
+    eventually(lambda: new.one("move", "status")["state"] == "cancelled")
+    assert new.json("contacts") == [] and old.fails(2, "move", "receive") == "not-empty"
+    assert move(lab, old, relay, new).run("vault", "get", "note").stdout == "the ferry"
+
+
+def test_a_full_disk_pauses_the_move_and_the_old_device_works_on(lab, relay, pair, small_disk):
+    (old, bob), new = pair, lab.home(small_disk / "home")
+    old.run("vault", "put", "large", input=bytes(1 << 20))
+    sas = link(old, new, relay)
+    for home in (old, new):
+        home.run("move", "confirm", sas)
+    assert new.fails(1, "move", "receive") == "disk-full"
+    eventually(lambda: "paused" in old.one("move", "status")["message"])
+    converse(old, bob)
+    subprocess.run(["mount", "-o", "remount,size=8m", small_disk], check=True)
+    assert new.json("move", "receive")[-1]["state"] == "done"
+    assert new.run("vault", "get", "large").raw == bytes(1 << 20)
+
+
+def test_a_vault_with_a_code_moves_at_real_terminals(lab, relay, pair):
+    (old, bob), new = pair, lab.home()
+    (code_file := lab.path("code")).write_text("correct horse")
+    old.run("vault", "put", "note", input="the ferry")
+    old.run("vault", "code", "--new-code-file", code_file)
+    old.run("lock")
+    first, second = Terminal(new), Terminal(old)
+    first.enter(f"dyad move receive --relay '{relay.address}'")
+    code = re.search(r"dyad1\w+", first.shows("Waiting for the old device")).group()
+    second.enter("dyad move send")
+    second.shows("Vault code")
+    second.enter("correct horse")
+    second.shows("Paste the code")
+    second.paste(code + "\n")
+    second.shows("Connect?")
+    second.press("Enter")
+    shown = {re.search(r"SAS: (\S+)", terminal.shows("exactly the same?")).group(1) for terminal in (first, second)}
+    assert len(shown) == 1
+    for terminal in (first, second):
+        terminal.enter("yes")
+    first.shows("This vault has no code")
+    second.shows("this vault is erased")
+    converse(new, bob)
+    old.run("stop")
+    assert old.json("vault", "ls", "--code-file", code_file) == []
+    assert new.run("vault", "get", "note").stdout == "the ferry"

@@ -1,0 +1,56 @@
+import Basics
+import Conversation
+import Wire
+
+/// A vault's files. Each change is a write that the node's disk may fail.
+package final class MemoryStore: MoveStore {
+    package var pool: [Bytes: Bytes] = [:]
+    /// Each is the name of its object.
+    package var index: [Bytes] = []
+    package private(set) var incoming: [Bytes: Bytes] = [:]
+    package private(set) var keyChanges = 0
+    private var draft: (object: Bytes, data: Bytes)?
+    private var write: (() -> Void) throws(Failure) -> Void = { $0() }
+
+    func restart(writingBy write: @escaping (() -> Void) throws(Failure) -> Void) { (self.write, draft) = (write, nil) }
+
+    package func put(_ data: Bytes, as object: Bytes) {
+        pool[object] = data
+        index.append(object)
+    }
+
+    /// What the index leads to.
+    package var contents: [Bytes: Bytes] { pool.filter { index.contains($0.key) } }
+
+    package func objects(of pairings: Pairings) -> [Bytes] { index.filter { pool[$0] != nil } }
+
+    package func read(_ object: Bytes, at offset: UInt64, count: Int) -> Bytes? {
+        pool[object].map { Bytes($0.dropFirst(Int(offset)).prefix(count)) }
+    }
+
+    package func items() -> [Bytes] { index }
+
+    package func erase(objectsOf pairings: Pairings) throws(Failure) { try discard() }
+
+    package func replaceKeys() throws(Failure) { try write { keyChanges += 1 } }
+
+    package func has(_ object: Bytes) -> Bool { pool[object] ?? incoming[object] != nil }
+
+    package func write(_ chunk: MoveRecord.Chunk, of object: Bytes) throws(Failure) {
+        if chunk.offset == 0 { draft = (object, []) }
+        guard draft?.object == object, draft?.data.count == Int(chunk.offset) else { return }
+        draft?.data += chunk.data
+        if chunk.isLast, let whole = draft.take() { try write { incoming[object] = whole.data } }
+    }
+
+    package func install(objects: [Bytes], items: [Bytes]) throws(Failure) {
+        try write { for object in objects { pool[object] = pool[object] ?? incoming[object] } }
+        try write { index = items }
+        try write { incoming = [:] }
+    }
+
+    package func discard() throws(Failure) {
+        try write { for object in index { pool[object] = nil } }
+        try write { (index, incoming, draft) = ([], [:], nil) }
+    }
+}
