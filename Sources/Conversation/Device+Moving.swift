@@ -71,7 +71,9 @@ extension Device {
         switch move.state.stage {
         case .copying where move.state.isNewDevice: try Arrival.cancel(move)
         case .left where !force, .recalling where !force: try move.enter(.recalling)
-        case .copying, .left, .recalling: try move.enter(.cancelled)
+        case .copying: try move.enter(.cancelled)
+        case .left where move.theirs?.stage != .taken, .recalling where move.theirs?.stage != .taken:
+            try move.enter(.cancelled)
         case .taken where force: return try move.end()
         default:
             throw Failure(

@@ -39,12 +39,13 @@ extension Peer {
             rekeying.held = (session, now + .seconds(5))
             return false
         }
-        let isNewDevice = draft.peerKey != contact.peerKey
+
         session.succession = nil
         adopt(draft)
         expect(next)
         reconnection.use(Self.setup(for: contact, in: context), in: context)
-        if isNewDevice { context.report(.security(.newDevice, name: contact.name)) }
+        // Again for each handover until it is verified, since each has its own SAS.
+        if contact.isNewDevice { context.report(.security(.newDevice, name: contact.name)) }
         return true
     }
 

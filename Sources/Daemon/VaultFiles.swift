@@ -57,8 +57,8 @@ final class VaultFiles: MoveStore {
         try vault.install(objects: objects.map(\.hex), items: items)
     }
 
-    func discard() throws(Failure) {
+    func discard(objects: [Bytes]) throws(Failure) {
         arriving = nil
-        try vault.empty(andRemove: [])
+        try vault.empty(andRemove: objects.map(\.hex))
     }
 }

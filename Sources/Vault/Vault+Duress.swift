@@ -86,6 +86,7 @@ extension Vault {
         doomed = [Disk.Shelf.index, .pool].flatMap { shelf in
             ((try? Files.list(disk.path(shelf))) ?? []).filter { !kept.contains($0) }.map { disk.path(shelf, $0) }
         }
+        doomed?.append(incoming)
     }
 
     /// Keeps a panic's clean-up from this vault's pool files that its index does not name.

@@ -5,7 +5,7 @@ import Primitives
 /// Taking a vault's files over from another device, and giving them up.
 extension Vault {
     /// Where objects wait until their keys have come. A backup leaves it out.
-    private var incoming: String { disk.home.vaultDirectory + "/incoming" }
+    var incoming: String { disk.home.vaultDirectory + "/incoming" }
 
     /// Refuses if a part of the index cannot be read, since its items would be left behind unnoticed.
     package func allItems() throws(Failure) -> [Item] {

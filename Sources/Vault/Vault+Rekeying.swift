@@ -103,7 +103,8 @@ extension Vault {
         try records(key).pairings.write(records(pairingsKey).pairings.read(), on: disk)
         try records(key).profile.write(next.encoded, on: disk)
 
-        try disk.write(sealed, to: header.path)
+        // With the same code the new header takes the old one's name, and the old bytes would still open.
+        try DeviceSecret.erasing(header.path) { () throws(Failure) in try disk.write(sealed, to: header.path) }
         (inner, pairingsKey, profile, link) = (new, key, next, nil)
     }
 

@@ -54,11 +54,14 @@ extension Invocation {
         return ["new_code": JSON(text), "new_type": JSON(kind.rawValue)]
     }
 
-    func unlock() throws(Failure) -> JSON {
+    func unlock(askingTwice twice: Bool = false) throws(Failure) -> JSON {
         let kind = try codeKind("type")
         return try call(
             "unlock",
-            ["code": JSON(secret("code-file", prompt: "Vault code (\(kind.rawValue))")), "type": JSON(kind.rawValue)])
+            [
+                "code": JSON(secret("code-file", prompt: "Vault code (\(kind.rawValue))", twice: twice)),
+                "type": JSON(kind.rawValue),
+            ])
     }
 
     /// Signs in if a code was given, or if it is needed and can be asked for.

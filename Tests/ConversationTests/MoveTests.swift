@@ -175,6 +175,35 @@ extension Node {
         #expect(try pair.converses() && new.contact == nil && pair.joiner.alarms.isEmpty)
     }
 
+    @Test func aPausedDeviceStillCancelsAndKeepsNothing() throws {
+        let pair = try Pair()
+        pair.inviter.files.put([1, 2, 3], as: Bytes(repeating: 1, count: 32))
+        let new = try pair.world.link(pair.inviter)
+        new.writeFault = { [unowned new] in new.files.pool.isEmpty ? nil : .diskFull }
+        for node in [new, pair.inviter] { try node.confirmMove() }
+        pair.world.run(for: .seconds(5))
+        try #require(new.move?.problem != nil && !new.files.pool.isEmpty && new.files.index.isEmpty)
+        new.writeFault = { nil }
+        try pair.inviter.act { try $0.cancelMove() }
+        pair.world.run(for: .seconds(1))
+        #expect(try pair.converses() && new.files.pool.isEmpty)
+    }
+
+    @Test func forcingIsRefusedOrReportedOnceTheNewDeviceHasTakenOver() throws {
+        for hasHeard in [true, false] {
+            let pair = try Pair()
+            let (old, new) = (pair.inviter, try pair.world.link(pair.inviter))
+            for node in [new, old] { try node.confirmMove() }
+            pair.world.run(for: .seconds(1)) { new.isWorkingCopy }
+            old.writeFault = { .diskFull }
+            if hasHeard { pair.world.run(for: .seconds(1)) }
+            old.writeFault = { nil }
+            #expect(((try? old.act { try $0.cancelMove(force: true) }) == nil) == hasHeard)
+            pair.world.run(for: .seconds(1))
+            #expect(hasHeard ? !old.isWorkingCopy : old.move?.isDoubled == true && new.move?.isDoubled == true)
+        }
+    }
+
     /// Every write of either device, and of the contact, in turn.
     @Test(arguments: Node.WriteFault.allCases, [true, false])
     func aFaultAtAnyWriteLeavesOneWorkingCopyOrAMoveThatResumes(fault: Node.WriteFault, inviterMoves: Bool) throws {

@@ -149,3 +149,11 @@ def test_a_vault_with_a_code_moves_at_real_terminals(lab, relay, pair):
     old.run("stop")
     assert old.json("vault", "ls", "--code-file", code_file) == []
     assert new.run("vault", "get", "note").stdout == "the ferry"
+
+
+def test_a_new_device_with_a_code_asks_for_it_again(lab, relay):
+    new = lab.home()
+    (code_file := lab.path("code")).write_text("correct horse")
+    new.run("vault", "code", "--new-code-file", code_file)
+    assert "--code-file" in new.run("move", "receive", "--relay", relay.address, "--no-wait", status=2).stderr
+    assert new.one("move", "receive", "--relay", relay.address, "--no-wait", "--code-file", code_file)["code"]

@@ -30,7 +30,7 @@ package final class MemoryStore: MoveStore {
 
     package func items() -> [Bytes] { index }
 
-    package func erase(objectsOf pairings: Pairings) throws(Failure) { try discard() }
+    package func erase(objectsOf pairings: Pairings) throws(Failure) { try discard(objects: []) }
 
     package func replaceKeys() throws(Failure) { try write { keyChanges += 1 } }
 
@@ -49,8 +49,8 @@ package final class MemoryStore: MoveStore {
         try write { incoming = [:] }
     }
 
-    package func discard() throws(Failure) {
-        try write { for object in index { pool[object] = nil } }
+    package func discard(objects: [Bytes]) throws(Failure) {
+        try write { for object in objects + index { pool[object] = nil } }
         try write { (index, incoming, draft) = ([], [:], nil) }
     }
 }

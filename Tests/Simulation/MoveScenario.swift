@@ -93,7 +93,7 @@ package final class MoveScenario {
             (person.node, person.next) = (new, nil)
             person.identities.insert(try Pairings(new.disk).identity.publicKey)
         } else if isOver(old), isOver(new) {
-            guard new.files.contents.isEmpty, new.files.incoming.isEmpty else {
+            guard new.files.pool.isEmpty, new.files.incoming.isEmpty else {
                 throw Violation("a cancelled move left files")
             }
             if mayStart { _ = try? new.awaitMove() } else { person.next = nil }

@@ -7,7 +7,8 @@ struct Arrival: MoveSide {
 
     var isDraining: Bool { false }
 
-    mutating func restart() { luggage = [] }
+    /// A chunk at offset 0 does that, in order with the other chunks.
+    func restart() {}
 
     mutating func receive(_ record: MoveRecord, in move: Move) throws(Failure) {
         guard move.state.stage == .copying, !isRecalled(move) else { return }
@@ -35,14 +36,16 @@ struct Arrival: MoveSide {
 
     /// The files go first: once it is cancelled the vault is in use again, and what it then holds is not the move's.
     static func cancel(_ move: Move) throws(Failure) {
-        try move.store.discard()
-        try move.enter(.cancelled)
+        try move.store.discard(objects: move.context.pairings.move?.installing ?? [])
+        try move.enter(.cancelled) { $0.move?.installing = [] }
     }
 
     private func unpack(_ bytes: Bytes, in move: Move) throws(Failure) {
         let luggage = try Luggage(bytes, identity: move.context.pairings.identity)
+        try move.context.commit { $0.move?.installing = luggage.objects }
         try move.store.install(objects: luggage.objects, items: luggage.items)
         try move.enter(.taken) {
+            $0.move?.installing = []
             $0.contacts = luggage.pairings.contacts
             // What was set here was set for this machine.
             $0.settings.merge(luggage.pairings.settings) { own, _ in own }

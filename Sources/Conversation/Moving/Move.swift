@@ -71,7 +71,8 @@ final class Move: Party {
         return MoveStatus(
             isNewDevice: state.isNewDevice, phase: phase,
             code: link.openInvitation(named: Self.linkName)?.invitation.code,
-            sas: peer?.contact.sas, problem: problem, isOtherPaused: theirs?.isPaused == true, failure: failure)
+            sas: peer?.contact.sas, problem: problem, isOtherPaused: theirs?.isPaused == true,
+            isDoubled: Set([state.stage, theirs?.stage]) == [.taken, .cancelled], failure: failure)
     }
 
     func post(_ record: MoveRecord) {
@@ -158,6 +159,8 @@ final class Move: Party {
             guard let record = try? MoveRecord(bytes) else { return }
             if case .stance(let stance) = record {
                 if stance.isPaused { side.restart() }
+                // A pause must not make it deaf to a cancellation, or to the end.
+                if stance.stage != theirs?.stage { problem = nil }
                 theirs = stance
             } else if peer?.contact.isVerified == true {
                 attempt { () throws(Failure) in try side.receive(record, in: self) }

@@ -20,7 +20,7 @@ package protocol MoveStore: AnyObject {
     func write(_ chunk: MoveRecord.Chunk, of object: Bytes) throws(Failure)
     func install(objects: [Bytes], items: [Bytes]) throws(Failure)
     /// Undoes `write` and `install`.
-    func discard() throws(Failure)
+    func discard(objects: [Bytes]) throws(Failure)
 }
 
 /// What is stored of a move. It is part of the pairings, so that one write both stops or starts a device and says so.
@@ -31,6 +31,8 @@ package struct MoveState: Equatable {
     var link: Bytes
     /// Messages that are still on their way need not be waited for.
     var isForced = false
+    /// The objects that may have been installed, so that a cancellation can remove them again.
+    var installing: [Bytes] = []
     /// Unix time of the last change of stage.
     var since: Int64
 
@@ -44,7 +46,7 @@ package struct MoveState: Equatable {
             let since = UInt32(exactly: try fields.number(5))
         else { throw Malformed() }
         (isNewDevice, self.stage, link, isForced) = (fields.flag(1), stage, try fields.bytes(3), fields.flag(4))
-        self.since = Int64(since)
+        (self.since, installing) = (Int64(since), fields.all(6))
         _ = try Pairings(link)
     }
 
@@ -55,6 +57,7 @@ package struct MoveState: Equatable {
         fields.add(3, link)
         fields.add(4, flag: isForced)
         fields.add(5, number: UInt64(UInt32(clamping: since)))
+        for object in installing { fields.add(6, object) }
         return fields.encoded
     }
 
@@ -92,12 +95,15 @@ package struct MoveStatus: Equatable {
     /// Why it is paused.
     package let problem: Failure?
     package let isOtherPaused: Bool
+    /// The old device was forced to work again, and the new one took over all the same.
+    package let isDoubled: Bool
     /// Why the code led nowhere.
     package let failure: PairingFailure?
 }
 
 /// Everything of a vault but its objects and its identity.
 struct Luggage {
+    /// It goes up whenever what it carries gains a field, which an older dyad would drop.
     private static let version: UInt64 = 1
     var pairings: Pairings
     var items: [Bytes]

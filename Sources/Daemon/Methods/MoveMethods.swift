@@ -50,7 +50,7 @@ extension Daemon {
 
     func moveChanged(_ status: MoveStatus) {
         let before = exchange(&lastMove, with: status)
-        if status.phase != before?.phase || status.problem != before?.problem {
+        if status.explanation != before?.explanation {
             record("move", kind: status.phase.rawValue, status.explanation)
         }
         guard status.phase != before?.phase else { return }
@@ -80,6 +80,10 @@ extension Daemon {
 extension MoveStatus {
     fileprivate var explanation: String {
         let other = isNewDevice ? "the old device" : "the new device"
+        if isDoubled {
+            return
+                "the old device was forced to cancel, but the new one has taken over, and contacts will refuse the old; use the new one, and run 'dyad wipe' on the old"
+        }
         if let problem { return "the move is paused: \(problem.cause)" }
         if isOtherPaused, ![.done, .cancelled].contains(phase) {
             return "\(other) has paused; see 'dyad move status' there"

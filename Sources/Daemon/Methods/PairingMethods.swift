@@ -85,7 +85,11 @@ extension Daemon {
     /// Goes on once one of the relays has answered.
     func afterReaching(_ relays: [RelayAddress], _ call: Call, _ step: @escaping () throws(Failure) -> JSON?) -> JSON? {
         transport.testAny(of: Array(relays.prefix(Limits.configuredRelays))) { [self] failure in
-            if let failure { call.fail(failure) } else { answer(call, step) }
+            if let failure { return call.fail(failure) }
+            answer(call) { () throws(Failure) in
+                try checkNotMoving(for: call.method)
+                return try step()
+            }
         }
         return nil
     }

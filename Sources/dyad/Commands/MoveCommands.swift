@@ -20,6 +20,8 @@ extension Command {
             let life = try run.arguments.duration("ttl") ?? PairingCode.defaultLife
             var move = try run.resumedMove(on: "new")
             if move == nil {
+                // In hidden mode a mistyped code opens an empty vault too, and would be the only way to all that arrives.
+                if try run.call("vault.status")["code"].isTrue { _ = try run.unlock(askingTwice: true) }
                 move = try run.call(
                     "move.receive",
                     ["relays": JSON(relays), "ttl": JSON(life.seconds), "require_pq": run.flag("require-pq")])
@@ -136,10 +138,14 @@ extension Invocation {
 
     private func askAboutMove(_ move: JSON) throws(Failure) {
         say("\n    SAS: \(move["sas"].text)\n")
-        let question =
-            move["device"].text == "old"
-            ? "Does your new device show exactly the same? Yes sends it everything, and erases this vault."
-            : "Does your old device show exactly the same?"
+        var question = "Does your old device show exactly the same?"
+        if move["device"].text == "old" {
+            let (contacts, items) = (
+                try call("contacts")["contacts"].elements.count, try call("vault.ls")["items"].elements.count
+            )
+            question =
+                "Does your new device show exactly the same? Yes sends it this vault (contacts: \(contacts), files: \(items)), and erases it here."
+        }
         switch try ask(question, choices: ["yes", "no"]) {
         case "yes": try call("move.confirm", ["sas": move["sas"]])
         case "no":
