@@ -38,7 +38,9 @@ extension Peer {
 
     /// Returns when to try again if the disk refused.
     func settleTerms() -> Instant? {
-        guard terms.isUnsettled else { return nil }
+        // Time alone can make room for prekeys.
+        let canRefill = terms.theirs?.prekeys != nil && contact.prekeys.ours.canRefill(on: context.now.prekeyDay)
+        guard terms.isUnsettled || canRefill else { return nil }
         if let notBefore = terms.notBefore, now < notBefore { return notBefore }
         var draft = contact
         var notices = terms.theirs.map { hear($0, into: &draft) } ?? []
@@ -59,7 +61,7 @@ extension Peer {
             addresses.use(relays)
             regained()
         }
-        let statement = Statement(contact, configured: context.pairings.relays)
+        let statement = Statement(contact, configured: context.pairings.relays, answering: terms.theirs)
         guard delivery.peerStream != nil, statement != terms.ours else { return nil }
         // A peer that provokes statements and never takes them must not fill our memory.
         guard delivery[outbox: .control].cost < Limits.messageSize else {
@@ -79,6 +81,10 @@ extension Peer {
         if !contact.isExclusive {
             notices += draft.relays.hear(statement.relays, winningTies: wins).map { .terms(contact.id, .relays, $0) }
             draft.peerRelayTags = statement.relayTags
+        }
+        if let offer = statement.prekeys {
+            draft.prekeys.hear(offer, on: context.now.prekeyDay)
+            draft.prekeys.ours.refill(on: context.now.prekeyDay, entropy: context.entropy)
         }
         return notices
     }

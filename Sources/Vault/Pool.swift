@@ -4,11 +4,8 @@ import Primitives
 
 /// The ciphertext of every vault's files, side by side under random names.
 ///
-/// A file is chunks of 64 KiB and a shorter last one, perhaps empty, each sealed with AES-256-GCM under the file's own
-/// key. The nonce counts chunks and marks the last, so none can be moved, swapped or cut off.
+/// Each is `Chunks` under the file's own key.
 package struct Pool {
-    static let chunkSize = 65536
-
     private let disk: Disk
 
     package init(_ disk: Disk) { self.disk = disk }
@@ -19,19 +16,9 @@ package struct Pool {
         throws(Failure) -> Item
     {
         let key = key ?? disk.entropy.secret()
-        var (size, counter, isAtEnd) = (Int64(0), UInt64(0), false)
-        let object = try write { () throws(Failure) -> Bytes? in
-            guard !isAtEnd else { return nil }
-            var chunk = try read(Self.chunkSize)
-            while !chunk.isEmpty, chunk.count < Self.chunkSize, case let more = try read(Self.chunkSize - chunk.count),
-                !more.isEmpty
-            { chunk += more }
-            isAtEnd = chunk.count < Self.chunkSize
-            size += Int64(chunk.count)
-            defer { counter += 1 }
-            return AESGCM.seal(chunk, key: key, counter: Self.nonce(counter, isLast: isAtEnd))
-        }
-        return Item(name: name, object: object, key: key, size: size, time: time)
+        var chunks = Chunks(key: key)
+        let object = try write { () throws(Failure) in try chunks.seal(reading: read) }
+        return Item(name: name, object: object, key: key, size: chunks.offset, time: time)
     }
 
     /// Gives out each chunk only once it is authentic.
@@ -53,8 +40,6 @@ package struct Pool {
         return copy
     }
 
-    fileprivate static func nonce(_ counter: UInt64, isLast: Bool) -> UInt64 { counter | (isLast ? 1 << 63 : 0) }
-
     /// A new file in the pool, under a random name unless one is given. Finish it with its times cleared.
     package func draft(object: String? = nil) throws(Failure) -> DraftFile {
         try Files.makeDirectory(disk.path(.pool))
@@ -75,26 +60,13 @@ package struct Pool {
 }
 
 private struct ChunkReader {
-    private let item: Item
-    private var counter: UInt64 = 0
-    private var isDone = false
+    private let name: String
+    private var chunks: Chunks
 
-    init(_ item: Item) { self.item = item }
+    init(_ item: Item) { (name, chunks) = (item.name, Chunks(key: item.key)) }
 
-    mutating func next(_ read: (Int) throws(Failure) -> Bytes) throws(Failure) -> (sealed: Bytes, plaintext: Bytes)? {
-        guard !isDone else { return nil }
-        let offset = Int64(counter) * Int64(Pool.chunkSize)
-        isDone = item.size - offset < Pool.chunkSize
-        // One byte more is asked of the last chunk, so that anything appended fails its tag.
-        let wanted = Int(min(item.size - offset, Int64(Pool.chunkSize))) + AESGCM.tagSize + (isDone ? 1 : 0)
-        var sealed = try read(wanted)
-        while sealed.count < wanted, case let more = try read(wanted - sealed.count), !more.isEmpty { sealed += more }
-        guard let plaintext = try? AESGCM.open(sealed[...], key: item.key, counter: Pool.nonce(counter, isLast: isDone))
-        else {
-            throw .damagedItem(item.name, at: offset)
-        }
-        counter += 1
-        return (sealed, plaintext)
+    mutating func next(_ read: Chunks.Source) throws(Failure) -> (sealed: Bytes, plaintext: Bytes)? {
+        try chunks.open(reading: read) { [name] in .damagedItem(name, at: $0) }
     }
 }
 

@@ -166,7 +166,7 @@ package struct Agreement<Value: TermValue>: Equatable {
     }
 }
 
-/// The control message in which a device says where it stands on every term.
+/// The control message in which a device says where it stands on every term, and on prekeys.
 struct Statement: Equatable {
     static let kind: UInt8 = 1
 
@@ -175,10 +175,13 @@ struct Statement: Equatable {
     /// What it applies now, so that a difference, as after restoring an old copy, can be shown.
     let currentLifetime: Lifetime
     let relayTags: [Bytes]
+    let prekeys: PrekeyOffer?
 
-    init(_ contact: Contact, configured: [RelayAddress]) {
+
+    init(_ contact: Contact, configured: [RelayAddress], answering theirs: Statement?) {
         (lifetime, relays, currentLifetime) = (contact.lifetime.stance, contact.relays.stance, contact.lifetime.value)
         relayTags = contact.isExclusive ? [] : configured.map(contact.tag)
+        prekeys = contact.prekeys.offer(answering: theirs?.prekeys)
     }
 
     init(_ fields: Fields) throws(Malformed) {
@@ -186,6 +189,7 @@ struct Statement: Equatable {
         relays = try .init(Fields(fields.bytes(2)))
         currentLifetime = try Lifetime(encoded: fields.bytes(3))
         relayTags = fields.all(4)
+        prekeys = try fields[5].map(PrekeyOffer.init)
         guard relayTags.count <= Limits.configuredRelays, relayTags.allSatisfy({ $0.count == 8 }),
             relays.proposal?.value.addresses.isEmpty != true
         else { throw Malformed() }
@@ -197,6 +201,7 @@ struct Statement: Equatable {
         fields.add(2, relays.fields.encoded)
         fields.add(3, currentLifetime.encoded)
         for tag in relayTags { fields.add(4, tag) }
+        fields.add(5, prekeys?.encoded)
         return fields
     }
 }

@@ -1,22 +1,83 @@
 import Basics
 import Primitives
+import Wire
 
 /// One pair's single-use keys for sealed files: our private ones, and the peer's public ones.
 package struct Prekeys: Equatable {
+    var ours = OwnPrekeys()
+    /// Those not yet spent. Nil until the peer has sent any.
+    private var theirs: PrekeyOffer.Batch?
+
     /// None, as for a contact that was stored without any.
     init() {}
 
     /// A first batch.
-    init(entropy: any Entropy) {}
+    init(entropy: any Entropy) { ours.refill(on: 0, entropy: entropy) }
 
-    init(stored: Bytes) throws(Malformed) {}
+    init(stored: Bytes) throws(Malformed) {
+        let fields = try Fields(stored)
+        ours = try OwnPrekeys(fields)
+        guard let lastResort = fields[5] else { return }
+        guard let first = PrekeyID(exactly: try fields.number(6)) else { throw Malformed() }
+        theirs = try PrekeyOffer.Batch(first: first, lastResort: lastResort, keys: fields.bytes(7))
+    }
 
     /// Nil when there are none.
-    var encoded: Bytes? { nil }
+    var encoded: Bytes? {
+        guard self != Self() else { return nil }
+        var fields = ours.fields
+        fields.add(5, theirs?.lastResort)
+        fields.add(6, number: theirs.map { UInt64($0.first) })
+        fields.add(7, theirs?.keys)
+        return fields.encoded
+    }
+
+    /// How many more files we can seal.
+    package var left: Int { theirs?.count ?? 0 }
+    /// How many files the peer is known to have sealed that are not opened.
+    package var awaited: Int { ours.awaited.count }
 
     /// What the pairing handshake carries to the peer.
-    var greeting: Bytes? { nil }
+    var greeting: Bytes? { offer(withBatch: true).encoded }
 
     /// With the batch that the peer's pairing handshake carried.
-    func greeted(by greeting: Bytes?) -> Self { self }
+    func greeted(by greeting: Bytes?) -> Self {
+        var greeted = self
+        greeted.theirs = greeting.flatMap { try? PrekeyOffer($0).batch }
+        return greeted
+    }
+
+    func offer(withBatch: Bool) -> PrekeyOffer {
+        let mark = left > 0 ? theirs?.keys.suffix(X25519.size).prefix(PrekeyOffer.markSize) : nil
+        return PrekeyOffer(
+            unspent: unspent, mark: mark.map(Bytes.init) ?? Bytes(repeating: 0, count: PrekeyOffer.markSize),
+            batch: withBatch ? ours.batch : nil)
+    }
+
+    /// For a live session, where keys go only to a peer that has said that it lacks some.
+    func offer(answering theirs: PrekeyOffer?) -> PrekeyOffer {
+        offer(withBatch: theirs.map { $0.unspent.upperBound < ours.end } ?? false)
+    }
+
+    /// Hearing an offer again, or an older one, changes nothing. Above all it brings back no spent prekey.
+    mutating func hear(_ offer: PrekeyOffer, on day: UInt32) {
+        ours.hear(offer, on: day)
+        guard let batch = offer.batch, batch.end > unspent.upperBound else { return }
+        theirs = batch.from(unspent.lowerBound)
+    }
+
+    /// Takes the peer's lowest prekey, or with none left its last resort if that is allowed.
+    mutating func spend(orLastResort: Bool) -> (id: PrekeyID, key: Bytes)? {
+        guard let batch = theirs else { return nil }
+        guard batch.count > 0 else { return orLastResort ? (SealedHeader.lastResort, batch.lastResort) : nil }
+        theirs = batch.from(batch.first + 1)
+        return (batch.first, Bytes(batch.keys.prefix(X25519.size)))
+    }
+
+    private var unspent: Range<PrekeyID> { theirs.map { $0.first..<$0.end } ?? 1..<1 }
+}
+
+extension Moment {
+    /// Since 1970.
+    var prekeyDay: UInt32 { UInt32(clamping: unixTime / 86400) }
 }

@@ -1,6 +1,70 @@
 import Basics
 import Control
+import Conversation
 
+/// The daemon keeps the prekeys, and hands out only the key of one file. A command streams the contents itself.
 extension Daemon {
-    func sealingMethod(_ call: Call) throws(Failure) -> JSON { throw .noSuchMethod(call.method) }
+    /// How long a seal waits for prekeys that a live session is about to bring.
+    private static let refillPatience = Duration.seconds(2)
+
+    func sealingMethod(_ call: Call) throws(Failure) -> JSON? {
+        switch call.method {
+        case "sealed.seal": return try seal(call, waitingUntil: loop.now + Self.refillPatience)
+        case "sealed.open": return try unseal(call)
+        case "sealed.finish":
+            guard let unsealing = call.client.unsealing else {
+                throw .usage("this connection is opening no sealed file", remedy: "call sealed.open first")
+            }
+            try device.finish(unsealing)
+            (call.client.unsealing, call.client.isStreaming) = (nil, false)
+            return [:]
+        case "sealed.prekeys":
+            let named = try call.optionalString("contact").map(device.contact(named:))
+            let rows = (named.map { [$0] } ?? sortedContacts).map { contact -> JSON in
+                ["contact": JSON(contact.name), "left": JSON(contact.prekeys.left), "awaited": JSON(contact.prekeys.awaited)]
+            }
+            return ["contacts": JSON(rows)]
+        default: throw .noSuchMethod(call.method)
+        }
+    }
+
+    private func seal(_ call: Call, waitingUntil limit: Instant) throws(Failure) -> JSON? {
+        let (contact, orLastResort) = (try recipient(of: call), try call.flag("no_forward_secrecy"))
+        if contact.prekeys.left == 0, device.status(of: contact.id)?.connection == .connected, loop.now < limit {
+            loop.after(.milliseconds(20)) { [self] in
+                answer(call) { () throws(Failure) in
+                    try admit(call)
+                    return try seal(call, waitingUntil: limit)
+                }
+            }
+            return nil
+        }
+        let sealing = try device.seal(to: contact.name, orLastResort: orLastResort)
+        return [
+            "contact": JSON(contact.name), "verified": JSON(contact.isVerified),
+            "forward_secrecy": JSON(sealing.isForwardSecret), "left": JSON(device.contact(contact.id)?.prekeys.left),
+            "header": JSON(sealing.header.hex), "key": JSON(sealing.key.revealed.hex),
+        ]
+    }
+
+    private func unseal(_ call: Call) throws(Failure) -> JSON {
+        guard let header = Bytes(hex: try call.string("header")) else { throw call.bad("header", "hex") }
+        call.client.unsealing = nil
+        let unsealing = try device.unseal(header: header)
+        let isTaken = listener.clients.values.contains {
+            $0.unsealing?.contact == unsealing.contact && $0.unsealing?.prekey == unsealing.prekey
+        }
+        guard !isTaken || !unsealing.isForwardSecret else {
+            throw Failure(
+                .refused, "being-opened", "another command is opening this file",
+                remedy: "a sealed file opens once; if that command fails, run this one again")
+        }
+        (call.client.unsealing, call.client.isStreaming) = (unsealing, true)
+        return [
+            "contact": JSON(name(unsealing.contact)),
+            "verified": JSON(device.contact(unsealing.contact)?.isVerified == true),
+            "forward_secrecy": JSON(unsealing.isForwardSecret), "former_device": JSON(unsealing.isFromFormerDevice),
+            "key": JSON(unsealing.key.revealed.hex),
+        ]
+    }
 }

@@ -1,3 +1,148 @@
+import Basics
+import Control
+import Glibc
+import Primitives
+import Wire
+
 extension Command {
-    static let sealingCommands: [Command] = []
+    static let sealingCommands = [
+        Command(
+            "seal", "NAME [PATH]", "encrypt standard input, or a file, so that NAME can open it once",
+            details: """
+                It needs no relay: carry the result by mail or on a stick. Each file spends one of NAME's prekeys. More
+                come in every file that NAME seals for you, and whenever both daemons are online.
+                """,
+            options: [
+                output, Option("armor", help: "write text that survives mail and chat"),
+                Option("no-forward-secrecy", help: "if no prekey is left, seal a file that NAME's device can always open"),
+                .requireVerified, .yes,
+            ] + Option.code
+        ) { run throws(Failure) in try run.seal() },
+        Command(
+            "unseal", "[PATH]", "open a sealed file from standard input or PATH, once",
+            details: """
+                When all of it is verified and written, its prekey is deleted and it never opens again. A file that is
+                cut or changed leaves no FILE; standard output may by then have had its start, so check the exit status.
+                """,
+            options: [output, .yes] + Option.code
+        ) { run throws(Failure) in try run.unseal() },
+        Command("prekeys", "[NAME]", "show how many more files can be sealed", options: Option.code) {
+            run throws(Failure) in
+            try run.openVault()
+            let rows = try run.call("sealed.prekeys", ["contact": JSON(run.operand(0))])["contacts"].elements
+            try run.print(table: rows, ifEmpty: "There are no contacts.") {
+                [$0["contact"].text, "\($0["left"].integer ?? 0) left", "\($0["awaited"].integer ?? 0) of theirs unopened"]
+            }
+        },
+    ]
+
+    private static let output = Option("o", "FILE", help: "write to FILE, which appears only once it is whole")
+}
+
+extension Invocation {
+    /// With this many prekeys left, or fewer, sealing says so.
+    private static let fewPrekeys: Int64 = 4
+
+    fileprivate func seal() throws(Failure) {
+        let (source, destination) = (try source(at: operand(1)), try Destination(self))
+        var armor = arguments.has("armor") ? ArmorWriter() : nil
+        guard armor != nil || !destination.isTerminal else {
+            throw .usage("a sealed file is binary, and this is a terminal", remedy: "add -o FILE, or --armor")
+        }
+        try openVault()
+        let sealing = try call(
+            "sealed.seal",
+            [
+                "contact": JSON(operands[0]), "require_verified": flag("require-verified"),
+                "no_forward_secrecy": flag("no-forward-secrecy"),
+            ])
+        warn(about: sealing)
+        var (chunks, header) = (Chunks(key: try key(in: sealing)), Bytes(hex: sealing["header"].text))
+        // The header waits for the first chunk, so that it does not get among what someone is typing.
+        while let chunk = try chunks.seal(reading: reader(of: source)) {
+            let bytes = header.take().map { $0 + chunk } ?? chunk
+            try destination.write(armor?.text(for: bytes, isLast: chunks.isDone) ?? bytes)
+        }
+        try destination.finish(syncingStreams: false)
+        if let left = sealing["left"].integer, left <= Self.fewPrekeys, sealing["forward_secrecy"].isTrue {
+            warn("prekeys of \(sealing["contact"].text) are running out (\(left) left); see 'dyad seal --help'")
+        }
+        try report("sealed", sealing, bytes: chunks.offset, at: destination)
+    }
+
+    fileprivate func unseal() throws(Failure) {
+        let (source, destination) = (try source(at: operand(0)), try Destination(self))
+        try openVault()
+        let file = try SealedReader(reading: reader(of: source))
+        let opening = try call("sealed.open", ["header": JSON(file.header.hex)])
+        let isShown = destination.isTerminal
+        let size = try file.open(key: key(in: opening)) { chunk throws(Failure) in
+            try destination.write(isShown ? Self.shown(chunk) : chunk)
+        }
+        if !source.isTerminal, try file.skipRest() { warn("the text holds another sealed file; only the first is opened") }
+        try destination.finish(syncingStreams: true)
+        do throws(Failure) { try call("sealed.finish") } catch {
+            // The output stays: without an answer the prekey may be gone after all.
+            throw Failure(
+                error.status, error.kind, "the file is written whole, but may still open again: \(error.cause)",
+                remedy: "\(error.remedy); unsealing it with -o /dev/null deletes its prekey")
+        }
+        let name = opening["contact"].text
+        if !isJSON { say("Opened a file from \(name).") }
+        if opening["former_device"].isTrue { warn("it was sealed on a device that \(name) has since left") }
+        warn(about: opening)
+        try report("unsealed", opening, bytes: size, at: destination)
+    }
+
+    /// A file opens once, so a terminal gets only what it can show in full.
+    private static func shown(_ chunk: Bytes) throws(Failure) -> Bytes {
+        let lines = String(validating: chunk, as: UTF8.self)?.unicodeScalars
+        guard chunk.count < Chunks.size, let lines,
+            !lines.contains(where: { $0.controlsTerminals && !"\t\n\r".unicodeScalars.contains($0) })
+        else {
+            throw .usage(
+                "this file is not a short text, and a terminal would lose it", remedy: "add -o FILE; it still opens")
+        }
+        // A carriage return could hide what stands before it, unless a line ends there.
+        let text = String(lines).map { $0 == "\r" ? "\\r" : String($0) }.joined()
+        return Bytes(text.utf8) + (chunk.last == 10 ? [] : [10])
+    }
+
+    private func source(at path: String?) throws(Failure) -> Descriptor {
+        guard let path, path != "-" else { return .input }
+        guard !Files.exists(path + "/.") else { throw .system("read \(path)", code: EISDIR) }
+        let file = open(path, O_RDONLY | O_CLOEXEC)
+        guard file >= 0 else { throw .system("open \(path)") }
+        return Descriptor(file, name: path)
+    }
+
+    private func reader(of source: Descriptor) -> Chunks.Source {
+        { [self] limit throws(Failure) in
+            guard deadline == nil || (hasTimeLeft && source.wait(for: POLLIN, until: deadline)) else { throw .timedOut }
+            return try source.read(upTo: limit)
+        }
+    }
+
+    private func key(in answer: JSON) throws(Failure) -> Secret {
+        guard let key = Bytes(hex: answer["key"].text), key.count == Secret.keySize else { throw ControlClient.ended }
+        return Secret(copying: key)
+    }
+
+    private func warn(about answer: JSON) {
+        let name = answer["contact"].text
+        if !answer["verified"].isTrue {
+            warn("\(name) is not verified; compare the SAS with 'dyad verify \(name.shellQuoted)'")
+        }
+        if !answer["forward_secrecy"].isTrue {
+            warn("this file has no forward secrecy: its recipient's device can open it again at any time")
+        }
+    }
+
+    /// Standard output carries either the file or this.
+    private func report(_ event: String, _ answer: JSON, bytes: Int64, at destination: Destination) throws(Failure) {
+        guard let path = destination.path else { return }
+        let head: JSON = ["event": JSON(event), "path": JSON(path), "bytes": JSON(bytes)]
+        let shown = ["contact", "verified", "forward_secrecy", "former_device", "left"]
+        try print(.object(head.members + answer.members.filter { shown.contains($0.key) }))
+    }
 }

@@ -1,0 +1,123 @@
+import Basics
+import Primitives
+import Wire
+
+extension Limits {
+    /// How many files a contact can seal without hearing from us.
+    package static let prekeyBatch = PrekeyOffer.Batch.limit
+    /// For each contact, the prekeys that are fresh or wait for their file. Past it no more are made.
+    package static let prekeys = 1024
+    /// After this many days a prekey gives way if room is needed, so that lost files cannot stop the supply for good.
+    package static let prekeyDays: UInt32 = 90
+}
+
+/// The private prekeys that one contact may seal to. Each is random, so those that stay say nothing of one that went.
+struct OwnPrekeys: Equatable {
+    /// One that the peer has spent, on a file that has not been opened.
+    struct Awaited: Equatable {
+        let id: PrekeyID
+        /// When we learnt that it was spent.
+        let day: UInt32
+        let key: Secret
+    }
+
+    private var lastResort: Secret?
+    private var first: PrekeyID = 1
+    /// From `first` on, end to end: one allocation rather than dozens for each contact.
+    private var fresh = Secret(copying: [])
+    /// Oldest first.
+    private(set) var awaited: [Awaited] = []
+
+    init() {}
+
+    private var freshCount: Int { fresh.count / X25519.size }
+    /// The id that the next new one gets.
+    var end: PrekeyID { first + PrekeyID(freshCount) }
+
+    subscript(id: PrekeyID) -> Secret? {
+        if id == SealedHeader.lastResort { return lastResort }
+        return (first..<end).contains(id) ? freshKeys(id..<id + 1) : awaited.first { $0.id == id }?.key
+    }
+
+    /// Public keys are derived only here, when the peer needs them.
+    var batch: PrekeyOffer.Batch? {
+        lastResort.flatMap {
+            try? PrekeyOffer.Batch(
+                first: first, lastResort: X25519(privateKey: $0).publicKey, keys: (first..<end).flatMap(publicKey))
+        }
+    }
+
+    mutating func hear(_ offer: PrekeyOffer, on day: UInt32) {
+        // The peer holds keys that we never made only if this device was restored from a copy. Their ids are skipped.
+        let theirs = offer.unspent
+        let areForeign =
+            theirs.upperBound > end
+            || (theirs.upperBound == end && !theirs.isEmpty && freshCount > 0
+                && !publicKey(end - 1).starts(with: offer.mark))
+        retire(below: areForeign ? theirs.upperBound : theirs.lowerBound, on: day)
+    }
+
+    /// The peer spends in order, so it has spent the lower ones too.
+    mutating func delete(_ id: PrekeyID, on day: UInt32) {
+        if (first..<end).contains(id) { retire(below: id + 1, on: day) }
+        awaited.removeAll { $0.id == id }
+    }
+
+    func canRefill(on day: UInt32) -> Bool {
+        guard freshCount < Limits.prekeyBatch, end < .max else { return false }
+        return !isFull || awaited.first.map { day >= $0.day && day - $0.day >= Limits.prekeyDays } == true
+    }
+
+    mutating func refill(on day: UInt32, entropy: any Entropy) {
+        lastResort = lastResort ?? entropy.secret()
+        while canRefill(on: day) {
+            if isFull { awaited.removeFirst() }
+            fresh = Secret(joining: [fresh, entropy.secret()])
+        }
+    }
+
+    private var isFull: Bool { awaited.count + freshCount >= Limits.prekeys }
+
+    private mutating func retire(below id: PrekeyID, on day: UInt32) {
+        guard id > first else { return }
+        let kept = min(id, end)..<end
+        awaited += (first..<kept.lowerBound).map { Awaited(id: $0, day: day, key: freshKeys($0..<$0 + 1)) }
+        (fresh, first) = (freshKeys(kept), id)
+    }
+
+    private func publicKey(_ id: PrekeyID) -> Bytes { X25519(privateKey: freshKeys(id..<id + 1)).publicKey }
+
+    private func freshKeys(_ ids: Range<PrekeyID>) -> Secret {
+        let (start, count) = (Int(ids.lowerBound - first) * X25519.size, ids.count * X25519.size)
+        precondition(start + count <= fresh.count)
+        return Secret(count: count) { output in fresh.withBytes { output.update(from: $0 + start, count: count) } }
+    }
+
+    init(_ fields: Fields) throws(Malformed) {
+        if fields.flag(1) { lastResort = try fields.secret(1) }
+        fresh = Secret(copying: try fields.bytes(3))
+        guard let first = PrekeyID(exactly: try fields.number(2)), first > 0, fresh.count % X25519.size == 0,
+            freshCount <= Limits.prekeyBatch, freshCount <= PrekeyID.max - first
+        else { throw Malformed() }
+        self.first = first
+        for entry in fields.all(4) {
+            var reader = ByteReader(entry)
+            awaited.append(
+                try Awaited(id: reader.bigEndian(), day: reader.bigEndian(), key: Secret(copying: reader.take(X25519.size))))
+        }
+    }
+
+    var fields: Fields {
+        var fields = Fields()
+        fields.add(1, lastResort?.revealed)
+        fields.add(2, number: UInt64(first))
+        fields.add(3, fresh.revealed)
+        for prekey in awaited {
+            var entry = Bytes()
+            entry.append(bigEndian: prekey.id)
+            entry.append(bigEndian: prekey.day)
+            fields.add(4, entry + prekey.key.revealed)
+        }
+        return fields
+    }
+}

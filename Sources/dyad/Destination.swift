@@ -1,0 +1,90 @@
+import Basics
+import Control
+import Glibc
+
+/// Where `-o` points. A file appears only once it is whole; standard output, a pipe or a device is written as it goes.
+final class Destination {
+    private enum Target {
+        case file(DraftFile, mayReplace: Bool)
+        case stream(Descriptor)
+    }
+
+    /// Nil for standard output.
+    let path: String?
+    private let run: Invocation
+    private let target: Target
+
+    init(_ run: Invocation) throws(Failure) {
+        self.run = run
+        var (found, output) = (stat(), stat())
+        let given = run.arguments.value("o") ?? "-"
+        guard !given.isEmpty else { throw .usage("-o has an empty file name", remedy: "name a file") }
+        let exists = stat(given, &found) == 0
+        guard exists || (errno == ENOENT && !given.hasSuffix("/")) else { throw .system("write to \(given)") }
+        let isOutput = exists && fstat(1, &output) == 0 && (found.st_dev, found.st_ino) == (output.st_dev, output.st_ino)
+        guard given != "-", !isOutput else {
+            (path, target) = (nil, .stream(.output))
+            return
+        }
+        path = given
+        let kind = exists ? found.st_mode & S_IFMT : S_IFREG
+        let replaces = kind == S_IFBLK || (kind == S_IFREG && Self.holdsSomething(given))
+        if replaces {
+            guard run.canPrompt || run.arguments.has("yes") else { throw Self.taken(given) }
+            try run.confirm("Replace \(given)?")
+        }
+        target =
+            kind == S_IFREG
+            ? .file(try DraftFile(path: exists ? Files.resolve(given) : given), mayReplace: replaces)
+            : .stream(try Self.open(given, isPipe: kind == S_IFIFO, for: run))
+    }
+
+    var isTerminal: Bool { if case .stream(let stream) = target { stream.isTerminal } else { false } }
+
+    func write(_ bytes: Bytes) throws(Failure) {
+        switch target {
+        case .file(let draft, _): try draft.append(bytes[...])
+        case .stream(let stream) where run.deadline == nil: try stream.write(bytes)
+        case .stream(let stream):
+            // A pipe that is ready takes this much without blocking.
+            for start in stride(from: 0, to: bytes.count, by: Int(PIPE_BUF)) {
+                guard stream.wait(for: POLLOUT, until: run.deadline) else { throw .timedOut }
+                try stream.write(bytes[start...].prefix(Int(PIPE_BUF)))
+            }
+        }
+    }
+
+    /// A file is always synced. With `syncingStreams`, so is whatever else can be, such as a redirected output.
+    func finish(syncingStreams: Bool) throws(Failure) {
+        switch target {
+        case .file(let draft, let mayReplace):
+            guard mayReplace || !Self.holdsSomething(draft.path) else { throw Self.taken(draft.path) }
+            try draft.finish()
+        case .stream(let stream):
+            guard !syncingStreams || fsync(stream.number) == 0 || [EINVAL, EROFS, ENOTSUP].contains(errno) else {
+                throw .system("write to \(path ?? "standard output")")
+            }
+        }
+    }
+
+    /// An empty file, as `mktemp` leaves, holds nothing to lose. A link does.
+    private static func holdsSomething(_ path: String) -> Bool {
+        var found = stat()
+        return lstat(path, &found) == 0 && (found.st_size > 0 || found.st_mode & S_IFMT != S_IFREG)
+    }
+
+    private static func taken(_ path: String) -> Failure {
+        Failure(.usage, "file-exists", "\(path) exists", remedy: "choose another name, or add --yes to replace it")
+    }
+
+    /// A named pipe opens only once it has a reader.
+    private static func open(_ path: String, isPipe: Bool, for run: Invocation) throws(Failure) -> Descriptor {
+        while true {
+            let file = Glibc.open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+            if file >= 0 { return Descriptor(file, name: path) }
+            guard isPipe, errno == ENXIO else { throw .system("write to \(path)") }
+            guard run.hasTimeLeft else { throw .timedOut }
+            usleep(10_000)
+        }
+    }
+}
