@@ -7,9 +7,10 @@ from pathlib import Path
 
 import messenger
 import relay
+import sealed
 import vault
 
-SUITES = {"relay": relay.run, "files": messenger.files, "vault": vault.run}
+SUITES = {"relay": relay.run, "files": messenger.files, "sealed": sealed.run, "vault": vault.run}
 
 
 def main() -> None:

@@ -13,15 +13,17 @@ from pathlib import Path
 from common import BIN, Row, Word, medians
 from messenger import dyad, homes
 
+LARGE = 512 << 20
 
-def timed(*words: Word, status: int = 0) -> list[float]:
+
+def timed(*words: Word, status: int = 0, output: int = subprocess.DEVNULL) -> list[float]:
     """Seconds, and the peak resident size in MiB."""
     start = time.perf_counter()
     # Through GNU time, because a child of this process would inherit its peak.
     done = subprocess.run(
         ["/usr/bin/time", "-f", "%M", *map(str, words)],
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
+        stdout=output,
         stderr=subprocess.PIPE,
     )
     seconds = time.perf_counter() - start
@@ -29,11 +31,22 @@ def timed(*words: Word, status: int = 0) -> list[float]:
     return [seconds, int(done.stderr.split()[-1]) / 1024]
 
 
+def large_file(scratch: Path) -> Path:
+    with (path := scratch / "file").open("wb") as file:
+        file.writelines(os.urandom(1 << 20) for _ in range(LARGE >> 20))
+    return path
+
+
+def age_key(scratch: Path) -> tuple[Path, str]:
+    """An identity's file, and its recipient."""
+    path = scratch / "identity"
+    return path, subprocess.run(["age-keygen", "-o", path], capture_output=True, text=True, check=True).stderr.split()[
+        -1
+    ]
+
+
 def large(scratch: Path, home: Path) -> Iterator[Row]:
-    source, output, size = scratch / "file", scratch / "file.age", 512 << 20
-    with source.open("wb") as file:
-        file.writelines(os.urandom(1 << 20) for _ in range(size >> 20))
-    recipient = subprocess.run(["age-keygen"], capture_output=True, text=True, check=True).stderr.split()[-1]
+    source, output, size, recipient = large_file(scratch), scratch / "file.age", LARGE, age_key(scratch)[1]
 
     def put() -> list[float]:
         os.sync()

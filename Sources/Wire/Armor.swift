@@ -91,7 +91,10 @@ struct ArmorReader {
     private mutating func look(before index: Int) {
         if digits.count > Self.start.count { digits.removeFirst() }
         guard digits == Self.start else { return }
-        guard phase == .before else { return isFollowed = true }
+        guard phase == .before else {
+            isFollowed = true
+            return
+        }
         phase = .inside
         let before = line[..<index].dropLast(Self.start.count)
         // One that ends in a digit could not be told from the file.

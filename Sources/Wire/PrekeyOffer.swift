@@ -62,7 +62,8 @@ package struct PrekeyOffer: Equatable {
             return
         }
         let (first, count): (PrekeyID, UInt8) = (try reader.bigEndian(), try reader.byte())
-        batch = try Batch(first: first, lastResort: reader.take(X25519.size), keys: reader.take(Int(count) * X25519.size))
+        batch = try Batch(
+            first: first, lastResort: reader.take(X25519.size), keys: reader.take(Int(count) * X25519.size))
     }
 
     package var encoded: Bytes {

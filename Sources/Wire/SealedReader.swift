@@ -50,7 +50,9 @@ package final class SealedReader {
             guard hasMore, count <= Self.preambleLimit else {
                 throw Failure(
                     .refused, "not-sealed", "this is not a sealed file, or its start is damaged",
-                    remedy: "give what 'dyad seal' wrote, or text that holds all of it, from its BEGIN line to its END line")
+                    remedy:
+                        "give what 'dyad seal' wrote, or text that holds all of it, from its BEGIN line to its END line"
+                )
             }
             text = try source(Chunks.size)
         }

@@ -21,8 +21,11 @@ final class Destination {
         guard !given.isEmpty else { throw .usage("-o has an empty file name", remedy: "name a file") }
         let exists = stat(given, &found) == 0
         guard exists || (errno == ENOENT && !given.hasSuffix("/")) else { throw .system("write to \(given)") }
-        let isOutput = exists && fstat(1, &output) == 0 && (found.st_dev, found.st_ino) == (output.st_dev, output.st_ino)
+        let isOutput =
+            exists && fstat(1, &output) == 0 && (found.st_dev, found.st_ino) == (output.st_dev, output.st_ino)
         guard given != "-", !isOutput else {
+            // If it is closed, the daemon's socket would get its number.
+            guard fstat(1, &output) == 0 else { throw .system("write to standard output") }
             (path, target) = (nil, .stream(.output))
             return
         }

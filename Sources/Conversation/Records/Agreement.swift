@@ -177,7 +177,6 @@ struct Statement: Equatable {
     let relayTags: [Bytes]
     let prekeys: PrekeyOffer?
 
-
     init(_ contact: Contact, configured: [RelayAddress], answering theirs: Statement?) {
         (lifetime, relays, currentLifetime) = (contact.lifetime.stance, contact.relays.stance, contact.lifetime.value)
         relayTags = contact.isExclusive ? [] : configured.map(contact.tag)

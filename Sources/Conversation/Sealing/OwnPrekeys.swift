@@ -103,7 +103,8 @@ struct OwnPrekeys: Equatable {
         for entry in fields.all(4) {
             var reader = ByteReader(entry)
             awaited.append(
-                try Awaited(id: reader.bigEndian(), day: reader.bigEndian(), key: Secret(copying: reader.take(X25519.size))))
+                try Awaited(
+                    id: reader.bigEndian(), day: reader.bigEndian(), key: Secret(copying: reader.take(X25519.size))))
         }
     }
 

@@ -21,7 +21,10 @@ extension Daemon {
         case "sealed.prekeys":
             let named = try call.optionalString("contact").map(device.contact(named:))
             let rows = (named.map { [$0] } ?? sortedContacts).map { contact -> JSON in
-                ["contact": JSON(contact.name), "left": JSON(contact.prekeys.left), "awaited": JSON(contact.prekeys.awaited)]
+                [
+                    "contact": JSON(contact.name), "left": JSON(contact.prekeys.left),
+                    "awaited": JSON(contact.prekeys.awaited),
+                ]
             }
             return ["contacts": JSON(rows)]
         default: throw .noSuchMethod(call.method)

@@ -14,7 +14,8 @@ extension Command {
                 """,
             options: [
                 output, Option("armor", help: "write text that survives mail and chat"),
-                Option("no-forward-secrecy", help: "if no prekey is left, seal a file that NAME's device can always open"),
+                Option(
+                    "no-forward-secrecy", help: "if no prekey is left, seal a file that NAME's device can always open"),
                 .requireVerified, .yes,
             ] + Option.code
         ) { run throws(Failure) in try run.seal() },
@@ -31,7 +32,10 @@ extension Command {
             try run.openVault()
             let rows = try run.call("sealed.prekeys", ["contact": JSON(run.operand(0))])["contacts"].elements
             try run.print(table: rows, ifEmpty: "There are no contacts.") {
-                [$0["contact"].text, "\($0["left"].integer ?? 0) left", "\($0["awaited"].integer ?? 0) of theirs unopened"]
+                [
+                    $0["contact"].text, "\($0["left"].integer ?? 0) left",
+                    "\($0["awaited"].integer ?? 0) of theirs unopened",
+                ]
             }
         },
     ]
@@ -79,7 +83,9 @@ extension Invocation {
         let size = try file.open(key: key(in: opening)) { chunk throws(Failure) in
             try destination.write(isShown ? Self.shown(chunk) : chunk)
         }
-        if !source.isTerminal, try file.skipRest() { warn("the text holds another sealed file; only the first is opened") }
+        if !source.isTerminal, try file.skipRest() {
+            warn("the text holds another sealed file; only the first is opened")
+        }
         try destination.finish(syncingStreams: true)
         do throws(Failure) { try call("sealed.finish") } catch {
             // The output stays: without an answer the prekey may be gone after all.

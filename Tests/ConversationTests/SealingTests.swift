@@ -1,0 +1,231 @@
+import Basics
+import Conversation
+import Primitives
+import Simulation
+import Testing
+import Wire
+
+@Suite struct SealingTests {
+    private let text = Bytes("the ferry leaves at nine".utf8)
+
+    /// Its relay goes away the moment that both are paired, so all prekeys come from the handshake.
+    private func offlinePair(hybrid: Bool = false) throws -> (world: World, alice: Node, bob: Node) {
+        let world = try World(seed: 1)
+        let (alice, bob) = (try world.addNode(hybrid: hybrid), try world.addNode(hybrid: hybrid))
+        try bob.join(alice.invite())
+        try #require(world.run(for: .seconds(5)) { alice.isPaired && bob.isPaired })
+        world.set(world.relays[0], up: false)
+        for node in [alice, bob] { try node.start() }
+        return (world, alice, bob)
+    }
+
+    private func spendAll(of node: Node) throws -> [Bytes] {
+        try (0..<(node.contact?.prekeys.left ?? 0)).map { try node.seal([UInt8($0)]) }
+    }
+
+    @Test(arguments: hybridChoices)
+    func aFileOpensOnceAndNeverOnALaterCopyOfEitherDevice(hybrid: Bool) throws {
+        let (world, alice, bob) = try offlinePair(hybrid: hybrid)
+        defer { withExtendedLifetime(world) {} }
+        for (sender, recipient) in [(alice, bob), (bob, alice)] {
+            let file = try sender.seal(text)
+            #expect(try recipient.stolenCopy().unseal(file: file) == text)
+            #expect(try recipient.unseal(file) == text)
+            #expect(refusal { try recipient.unseal(file) } == "already-opened")
+            #expect(refusal { try recipient.stolenCopy().unseal(file: file) } == "already-opened")
+            #expect(refusal { try sender.stolenCopy().unseal(file: file) } == "not-recipient")
+        }
+    }
+
+    /// Apart from dyad's own refusal: a thief tries every 32 bytes of the disk as the prekey.
+    @Test func noBytesOnTheDiskGiveTheKeyOfAnOpenedFile() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        let sealing = try alice.act { try $0.seal(to: Node.peer) }
+        let (header, pairings) = (try #require(try bob.header(of: sealing.header)), try Pairings(bob.disk))
+        let route = pairings.contacts[0].eras(identity: pairings.identity.publicKey)[0].route(to: .joiner)
+        func yieldsKey(_ disk: Bytes) throws -> Bool {
+            try (0...disk.count - 32).contains {
+                let guess = X25519(privateKey: Secret(copying: Bytes(disk[$0..<$0 + 32])))
+                let shared = try guess.sharedSecret(with: header.ephemeral)
+                return route.fileKey(shared: shared, prekey: guess.publicKey, header: sealing.header) == sealing.key
+            }
+        }
+        #expect(try yieldsKey(bob.disk))
+        try bob.unseal(text.sealed(behind: sealing.header, key: sealing.key))
+        #expect(try !yieldsKey(bob.disk))
+    }
+
+    @Test func aFileIsBoundToThePairKeyTheDirectionAndBothIdentities() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        let file = try alice.seal(text)
+        let changes: [(inout Pairings) -> Void] = [
+            { $0.identity = X25519(entropy: world.entropy) }, { $0.contacts[0].peerKey = world.entropy.bytes(32) },
+            { $0.contacts[0].pairKey = world.entropy.secret() },
+        ]
+        for change in changes {
+            var pairings = try Pairings(bob.disk)
+            change(&pairings)
+            #expect(refusal { try world.addNode(disk: pairings.encoded).unseal(file) } == "not-recipient")
+        }
+        #expect(refusal { try alice.unseal(file) } == "not-recipient")
+        #expect(try bob.unseal(file) == text)
+    }
+
+    @Test func noCutOrChangeIsTakenOrSpendsThePrekey() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        let (file, other, disk) = (try alice.seal(text), try alice.seal(text), bob.disk)
+        let spliced = Bytes(file[..<SealedHeader.size] + other[SealedHeader.size...])
+        for bad in file.indices.flatMap({ [file.flippingBit(inByte: $0), Bytes(file[..<$0])] }) + [file + [0], spliced]
+        {
+            #expect(#expect(throws: Failure.self) { try bob.unseal(bad) }?.status == .refused)
+        }
+        #expect(bob.disk == disk)
+        #expect(try bob.unseal(file) == text)
+    }
+
+    @Test func ofTwoOpeningsAtOnceOnlyOneFinishes() throws {
+        let pair = try Pair()
+        let header = try pair.inviter.act { try $0.seal(to: Node.peer).header }
+        let both = try pair.joiner.act { [try $0.unseal(header: header), try $0.unseal(header: header)] }
+        #expect(both.map { one in refusal { try pair.joiner.act { try $0.finish(one) } } } == [nil, "already-opened"])
+    }
+
+    @Test(arguments: Node.WriteFault.allCases)
+    func aCrashCannotReuseAPrekey(fault: Node.WriteFault) throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        let first = try alice.seal(text)
+        alice.writeFault = { fault }
+        #expect(refusal { try alice.seal(text) } == "disk-full")
+        alice.writeFault = { nil }
+        try alice.start()
+        let second = try alice.seal(text)
+        #expect(try [first, second].map { try bob.header(of: $0)?.prekey } == [1, fault == .crashAfter ? 3 : 2])
+    }
+
+    @Test func runningOutIsRefusedUnlessForwardSecrecyIsGivenUp() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        #expect(try bob.header(of: alice.seal(orLastResort: true))?.prekey == 1)
+        let files = try spendAll(of: alice)
+        #expect(files.count == Limits.prekeyBatch - 1 && refusal { try alice.seal() } == "no-prekeys")
+        let lasting = try alice.seal(text, orLastResort: true)
+        #expect(try bob.unseal(lasting) == text && bob.unseal(lasting) == text)
+        for (number, file) in files.enumerated().reversed() { #expect(try bob.unseal(file) == [UInt8(number)]) }
+    }
+
+    @Test func filesRefillPrekeysBothWaysAndAnOldOneBringsNoneBack() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        for (sender, recipient) in [(alice, bob), (bob, alice), (alice, bob)] {
+            let early = try recipient.seal()
+            try sender.unseal(recipient.seal())
+            let files = try spendAll(of: sender)
+            try sender.unseal(early)
+            #expect(refusal { try sender.seal() } == "no-prekeys")
+            // All the others are lost.
+            try recipient.unseal(#require(files.last))
+            try sender.unseal(recipient.seal())
+            #expect(sender.contact?.prekeys.left == Limits.prekeyBatch)
+        }
+    }
+
+    @Test func aLiveSessionRefillsPrekeysBothWays() throws {
+        let (world, alice, bob) = try offlinePair()
+        let files = (try spendAll(of: alice), try spendAll(of: bob))
+        world.set(world.relays[0], up: true)
+        world.run(for: .seconds(5))
+        #expect([alice, bob].allSatisfy { $0.contact?.prekeys.left == 32 && $0.contact?.prekeys.awaited == 32 })
+        #expect(try bob.unseal(files.0[3]) == [3] && alice.unseal(files.1[31]) == [31])
+        #expect(try bob.unseal(alice.seal(text)) == text && alice.unseal(bob.seal(text)) == text)
+    }
+
+    @Test func aContactStoredWithoutPrekeysGetsThemLive() throws {
+        let (world, alice, bob) = try offlinePair()
+        for node in [alice, bob] {
+            let stored = try Fields(node.disk)
+            var (pairings, contact, old) = (Fields(), Fields(), try Fields(stored.bytes(2)))
+            for tag in UInt64(1)...15 { contact.add(tag, old[tag]) }
+            pairings.add(1, stored[1])
+            pairings.add(2, contact.encoded)
+            node.disk = pairings.encoded
+            try node.start()
+            #expect(refusal { try node.seal(orLastResort: true) } == "no-prekeys")
+        }
+        world.set(world.relays[0], up: true)
+        world.run(for: .seconds(5))
+        #expect(try bob.unseal(alice.seal(text)) == text && alice.unseal(bob.seal(text)) == text)
+    }
+
+    @Test func lostFilesNeitherPileUpNorStopTheSupplyForGood() throws {
+        let pair = try Pair()
+        var files: [Bytes] = []
+        while case let more = try spendAll(of: pair.inviter), !more.isEmpty, files.count <= Limits.prekeys {
+            files += more
+            pair.world.run(for: .seconds(1))
+        }
+        #expect(files.count == Limits.prekeys && pair.joiner.disk.count < 48 << 10)
+        func ahead(days: Int64) -> Int? {
+            for node in [pair.inviter, pair.joiner] { node.clockOffset = days * 86400 }
+            pair.world.run(for: .minutes(4))
+            return pair.inviter.contact?.prekeys.left
+        }
+        #expect(ahead(days: 89) == 0)
+        #expect(try pair.joiner.stolenCopy().unseal(file: files[0]) == [0])
+        #expect(ahead(days: 90) == Limits.prekeyBatch)
+        #expect(refusal { try pair.joiner.unseal(files[31]) } == "already-opened")
+        #expect(try pair.joiner.unseal(files[32]) == [0])
+    }
+
+    /// With `diverges`, the restored recipient first makes other keys under the ids that the sender holds.
+    @Test(arguments: [(true, false), (false, false), (false, true)])
+    func aDeviceRestoredFromACopyComesRightLive(isSender: Bool, diverges: Bool) throws {
+        let pair = try Pair()
+        let restored = isSender ? pair.inviter : pair.joiner
+        let (disk, files) = (restored.disk, try spendAll(of: pair.inviter))
+        pair.world.run(for: .seconds(2))
+        restored.disk = disk
+        try restored.start()
+        if diverges { try pair.joiner.unseal(files[31]) }
+        pair.world.run(for: .seconds(5))
+        #expect(try pair.joiner.unseal(pair.inviter.seal(text)) == text)
+        #expect(try pair.joiner.unseal(files[0]) == [0])
+    }
+
+    @Test func noOfferFromARoguePeerTrapsOrSpoilsTheRecord() throws {
+        let (world, alice, bob) = try offlinePair()
+        let (random, pairings) = (world.entropy, try Pairings(alice.disk))
+        let route = pairings.contacts[0].eras(identity: pairings.identity.publicKey)[0].route(to: .joiner)
+        let lastResort = try #require(try alice.header(of: bob.seal())?.offer.batch).lastResort
+        let fresh = bob.disk
+        for round in 0..<120 {
+            if round % 40 == 0 {
+                bob.disk = fresh
+                try bob.start()
+            }
+            let edges: [PrekeyID] =
+                round < 40 ? [1, PrekeyID(round) * 100 + 1] : [1, 33, 70, .max - 40, .max - 1, .max]
+            let (a, b, first) = (random.pick(edges), random.pick(edges), random.pick(edges))
+            let keys = Bytes(repeating: 0, count: 32 * min(random.pick([0, 1, 32]), Int(.max - first)))
+            let offer = PrekeyOffer(
+                unspent: min(a, b)..<max(a, b), mark: random.bytes(8),
+                batch: try .init(first: first, lastResort: Bytes(repeating: 0, count: 32), keys: keys))
+            let ephemeral = X25519(entropy: random)
+            let header = SealedHeader(prekey: 0, ephemeral: ephemeral.publicKey, offer: offer).sealed(
+                on: route, entropy: random)
+            let key = route.fileKey(
+                shared: try ephemeral.sharedSecret(with: lastResort), prekey: lastResort, header: header)
+            try bob.unseal(text.sealed(behind: header, key: key))
+            #expect([nil, "bad-prekey"].contains(refusal { try bob.seal(orLastResort: true) }))
+            #expect(try Pairings(bob.disk).encoded == bob.disk && bob.disk.count < 48 << 10)
+        }
+    }
+
+    @Test(arguments: UInt64(0)..<16)
+    func everyPromiseHoldsThroughCrashesAndAnyOrder(seed: UInt64) throws {
+        #expect(try SealingScenario.run(seed: seed) >= 2)
+    }
+}
