@@ -49,6 +49,7 @@ let package = Package(
         .testTarget(name: "WireTests", dependencies: ["Wire", "Simulation"]),
         .testTarget(name: "ConversationTests", dependencies: ["Conversation", "Simulation"]),
         .testTarget(name: "VaultTests", dependencies: ["Vault", "Simulation"]),
+        .testTarget(name: "SafeTests", dependencies: ["Safe", "Simulation"]),
         .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Safe", "Simulation"]),
         .testTarget(name: "ControlTests", dependencies: ["Control", "Simulation"]),
         .testTarget(name: "NetTests", dependencies: ["Net", "Simulation"]),

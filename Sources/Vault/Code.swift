@@ -47,15 +47,6 @@ package struct Code {
     var secret: Secret { Secret(copying: kind.rawValue.utf8 + [0] + text.composed) }
 }
 
-extension String {
-    /// Its UTF-8 in Unicode's composed form (NFC).
-    var composed: Bytes {
-        var bytes = Bytes()
-        _withNFCCodeUnits { bytes.append($0) }
-        return bytes
-    }
-}
-
 /// How much a guess costs.
 package struct Stretching: Sendable {
     let memory: Int

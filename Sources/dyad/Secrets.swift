@@ -39,6 +39,10 @@ extension Invocation {
     func secret(_ option: String, prompt: String, twice: Bool = false) throws(Failure) -> String {
         if let path = arguments.value(option) { return try readSecret(at: path) }
         guard canPrompt else { throw .usage("there is no terminal to ask at", remedy: "give --\(option) FILE") }
+        return try askUnseen(prompt, twice: twice)
+    }
+
+    func askUnseen(_ prompt: String, twice: Bool) throws(Failure) -> String {
         let text = try askUnseen(prompt)
         guard try (twice ? askUnseen("Again") : text) == text else {
             throw .usage("the two differ", remedy: "run the command again")
@@ -54,12 +58,13 @@ extension Invocation {
         return ["new_code": JSON(text), "new_type": JSON(kind.rawValue)]
     }
 
-    func unlock() throws(Failure) -> JSON {
-        let kind = try codeKind("type")
-        return try call(
-            "unlock",
-            ["code": JSON(secret("code-file", prompt: "Vault code (\(kind.rawValue))")), "type": JSON(kind.rawValue)])
+    /// The parameters that carry the vault's code.
+    func code(kind: Code.Kind? = nil) throws(Failure) -> JSON {
+        let type = if let kind { kind.rawValue } else { try codeKind("type").rawValue }
+        return ["code": JSON(try secret("code-file", prompt: "Vault code (\(type))")), "type": JSON(type)]
     }
+
+    func unlock() throws(Failure) -> JSON { try call("unlock", code()) }
 
     /// Signs in if a code was given, or if it is needed and can be asked for.
     func openVault() throws(Failure) {

@@ -14,11 +14,12 @@ extension Daemon {
         let named = try call.optionalString("contact").map(device.contact(named:))?.id
         let shown = contacts.first { $0.contact.id == named } ?? contacts.first { $0.unread > 0 } ?? contacts.first
         call.client.watchesChanges = true
+        func latest(_ names: [String]) -> [JSON] { events.all.filter { names.contains($0["event"].text) }.suffix(20) }
         return [
             "contacts": JSON(contacts.map { ["contact": JSON($0.contact.name), "unread": JSON($0.unread)] as JSON }),
             "contact": shown.map(describe) ?? .null,
             "messages": JSON(shown.map { transcript($0.contact.id, limit: limit) } ?? []),
-            "events": JSON(Array(events.all.filter { ["security", "failed"].contains($0["event"].text) }.suffix(20))),
+            "events": JSON(latest(["security", "failed"]) + latest(["safe"])),
         ]
     }
 

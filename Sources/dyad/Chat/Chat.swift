@@ -92,7 +92,7 @@ final class Chat {
         case .deleteOrQuit where drafts[name]?.isEmpty ?? true: isDone = true
         case .suspend: terminal.suspend()
         case .redraw: terminal.forgetScreen()
-        case .enter: try submit()
+        case .enter: try submit(on: terminal)
         case .up, .down, .pageUp, .pageDown:
             let rows = (key == .up || key == .down ? 1 : max(1, height - 1)) * (key == .up || key == .pageUp ? -1 : 1)
             if transcript.scroll(by: rows, height: height), picture["messages"].elements.count >= limit {
@@ -107,13 +107,13 @@ final class Chat {
     }
 
     /// What could not be done stays in the draft.
-    private func submit() throws(Failure) {
+    private func submit(on terminal: Terminal) throws(Failure) {
         notes = []
         guard let draft = drafts[name], !draft.isEmpty else { return transcript.follow() }
         let owner = name
         do throws(Failure) {
             if draft.isCommand {
-                try perform(draft.text)
+                try perform(draft.text, on: terminal)
             } else {
                 try daemon.call("send", ["contact": JSON(name), "text": JSON(draft.message)])
                 transcript.follow()

@@ -48,7 +48,10 @@ extension Chat {
             )
         }
         waiting += contact["offered_files"].elements.prefix(3).map { "\($0.text): /save [DIR]" }
+        let requests = contact["safe_requests"].elements.prefix(3).flatMap {
+            "\($0["message"].text): /approve \($0["id"].text), or /deny \($0["id"].text)".wrapped(to: columns)
+        }
         return (notes + moving).flatMap { $0.wrapped(to: columns) }
-            + waiting.flatMap { $0.wrapped(to: columns) }.map { Style.faint($0) }
+            + requests.map { Style.them($0) } + waiting.flatMap { $0.wrapped(to: columns) }.map { Style.faint($0) }
     }
 }

@@ -1,5 +1,6 @@
 import Basics
 import Control
+import Vault
 
 extension Chat {
     static let help = [
@@ -7,10 +8,11 @@ extension Chat {
         "/verify [SAS]                   show the SAS, or check it against the other device's",
         "/lifetime [DUR|accept|decline]  show, propose or answer how long messages stay",
         "/send PATH, /save [DIR]         offer a file; take one that is on offer",
+        "/approve ID [TYPE], /deny ID    answer a request for a safe; TYPE is the vault code's, if pin or pattern",
         "/to NAME, /quit                 change contact; leave. Start with // to send a slash.",
     ]
 
-    func perform(_ line: String) throws(Failure) {
+    func perform(_ line: String, on terminal: Terminal) throws(Failure) {
         let word = line.dropFirst().prefix { !$0.isWhitespace }
         let rest = String(line[word.endIndex...]).trimmed
         let argument = rest.isEmpty ? nil : rest
@@ -46,8 +48,12 @@ extension Chat {
                 throw .usage("\(name) has no file on offer", remedy: "ask them to /send it")
             }
             try startTransfer("file.recv", TransferProgress.receiving(from: name, into: Self.path(argument ?? ".")))
+        case "approve": try approve(rest.split(separator: " ").map { $0.lowercased() }, on: terminal)
+        case "deny": notes = ["Denied: \(try daemon.call("safe.deny", Self.request(argument))["message"].text)."]
         case let other:
-            let guess = other.closest(in: ["help", "quit", "to", "verify", "lifetime", "send", "save"]).map {
+            let guess = other.closest(in: [
+                "help", "quit", "to", "verify", "lifetime", "send", "save", "approve", "deny",
+            ]).map {
                 "did you mean /\($0)?"
             }
             throw .usage(
@@ -69,6 +75,27 @@ extension Chat {
             }
             return nil
         }
+    }
+
+    private func approve(_ words: [String], on terminal: Terminal) throws(Failure) {
+        let request = try Self.request(words.first)
+        guard words.count <= 2, let kind = Code.Kind(rawValue: words.dropFirst().first ?? "password") else {
+            throw .usage(
+                "/approve takes an ID, then at most pin or pattern", remedy: "the code is asked for afterwards")
+        }
+        let result: JSON
+        do throws(Failure) { result = try daemon.call("safe.approve", request) } catch  where error.kind == "needs-code"
+        {
+            let code = try terminal.aside { () throws(Failure) in try run.code(kind: kind) }
+            result = try daemon.call("safe.approve", .object(request.members + code.members))
+        }
+        notes = ["Approved: \(result["message"].text)."]
+    }
+
+    /// Always by its ID, so that a partner cannot swap the request just before Enter.
+    private static func request(_ id: String?) throws(Failure) -> JSON {
+        guard let id else { throw .usage("that needs the request's ID", remedy: "it stands beside the request") }
+        return ["id": JSON(id)]
     }
 
     /// Each has a connection of its own, since the daemon answers only when it is over.

@@ -36,11 +36,16 @@ final class Terminal {
         forgetScreen()
     }
 
-    func suspend() {
+    func suspend() { _ = try? aside { raise(SIGTSTP) } }
+
+    /// Gives the ordinary screen back meanwhile.
+    func aside<Value>(_ body: () throws(Failure) -> Value) throws(Failure) -> Value {
         dyad_terminal_leave()
-        raise(SIGTSTP)
-        dyad_terminal_enter()
-        forgetScreen()
+        defer {
+            dyad_terminal_enter()
+            forgetScreen()
+        }
+        return try body()
     }
 
     func forgetScreen() { shown = [] }

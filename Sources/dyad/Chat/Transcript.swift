@@ -18,7 +18,8 @@ struct Transcript {
         let peer = picture["contact"]["contact"].text
         let indent = 6 + min(max(peer.width, 3), max(3, columns / 5)) + 2
         let events = picture["events"].elements.filter {
-            $0["contact"].string ?? peer == peer || $0["event"].text == "security"
+            // A request has its own place, above the input, for as long as it waits.
+            ($0["contact"].string ?? peer == peer || $0["event"].text == "security") && $0["kind"].text != "requested"
         }
         let entries = (events + picture["messages"].elements).enumerated().sorted {
             ($0.1["time"].integer ?? 0, $0.0) < ($1.1["time"].integer ?? 0, $1.0)
@@ -65,10 +66,11 @@ struct Transcript {
 
     private static func rows(for entry: JSON, peer: String, indent: Int, columns: Int) -> [String] {
         let (isEvent, isOurs) = (!entry["event"].isNull, entry["outgoing"].isTrue)
-        let who = (isEvent ? "!!" : isOurs ? "you" : peer).fitted(to: indent - 8)
+        let (mark, style) = entry["event"].text == "safe" ? ("--", Style.plain) : ("!!", .alarm)
+        let who = (isEvent ? mark : isOurs ? "you" : peer).fitted(to: indent - 8)
         var lines = (isEvent ? entry["message"].text : entry.readableBody).wrapped(to: columns)
         if lines.count > 1, lines.last == "" { lines.removeLast() }
-        if isEvent { lines = lines.map { Style.alarm($0) } }
+        if isEvent { lines = lines.map { style($0) } }
         if isOurs {
             let state = entry["state"].text
             if (lines.last?.width ?? 0) + state.count + 2 > columns { lines.append("") }
@@ -77,7 +79,7 @@ struct Transcript {
         }
         let head =
             Style.faint(clockTime(entry["time"], format: "%H:%M")) + " "
-            + (isEvent ? Style.alarm : isOurs ? .us : .them)(who) + "  "
+            + (isEvent ? style : isOurs ? .us : .them)(who) + "  "
         return lines.enumerated().map { ($0 == 0 ? head : String(repeating: " ", count: indent)) + $1 }
     }
 }

@@ -9,7 +9,7 @@ extension Command {
         "completion", "SHELL [WORD]...", "print the completion script for bash, zsh or fish",
         details: """
             'make install' and the packages put it in place. Otherwise load it with: source <(dyad completion bash)
-            The script passes the words typed so far. Contact names complete while the daemon is running.
+            The script passes the words typed so far. Contacts and safes complete while the daemon is running.
             """
     ) { run throws(Failure) in
         try Descriptor.output.write(Bytes(Shell.respond(to: run.operands, program: "dyad", complete: complete).utf8))
@@ -22,10 +22,15 @@ extension Command {
         let command = typed.first == "help" ? nil : all.first { path.starts(with: $0.path) }
         let line = PartialLine(words, options: (command?.options ?? []) + globalOptions)
 
+        func rows(_ method: String, _ key: String) -> [JSON] { ask(method, home: line.values["home"])[key].elements }
         func fill(_ placeholder: String) -> Completion {
             switch (command?.name, placeholder) {
             case ("invite", "NAME"), ("join", "NAME"): .nothing  // The name is a new one.
-            case (_, "NAME"), ("rename", "OLD"): .plain(contactNames(home: line.values["home"]))
+            case (_, "NAME"), ("rename", "OLD"): .plain(rows("contacts", "contacts").map { $0["contact"].text })
+            case ("safe create", "SAFE"): .nothing
+            case (_, "SAFE"): .plain(rows("safe.ls", "safes").map { $0["safe"].text })
+            case ("safe approve", "ID"), ("safe deny", "ID"):
+                .words(rows("safe.requests", "requests").map { ($0["id"].text, $0["message"].text) })
             case (_, "KEY"): .words(Setting.all.map { ($0.key, $0.help) })
             case (_, "STATE"): .plain(["delivered", "read"])
             default: Completion(placeholder: placeholder)
@@ -54,9 +59,8 @@ extension Command {
     }
 
     /// A Tab must not put the device online, make a home, or hang, so only a daemon that answers at once is asked.
-    private static func contactNames(home: String?) -> [String] {
-        guard let socket = try? ControlSocket(directory: Home(path: home).directory).connect() else { return [] }
-        let answer = try? ControlClient(socket: socket, deadline: System.now + .seconds(2)).call("contacts")
-        return answer?["contacts"].elements.map { $0["contact"].text } ?? []
+    private static func ask(_ method: String, home: String?) -> JSON {
+        guard let socket = try? ControlSocket(directory: Home(path: home).directory).connect() else { return .null }
+        return (try? ControlClient(socket: socket, deadline: System.now + .seconds(2)).call(method)) ?? .null
     }
 }

@@ -1,3 +1,191 @@
+import Basics
+import Control
+import Glibc
+import Primitives
+import Vault
+
 extension Command {
-    static let safeCommands: [Command] = []
+    private static let whenClosed =
+        "At once on an open safe. On a closed one it asks your partner for just that, and waits."
+
+    static let safeCommands = [
+        Command(
+            "safe create", "SAFE", "ask a contact to share a safe that neither of you can open alone",
+            details: "Losing either device loses the safe: no backup or recovery phrase brings it back.",
+            options: [
+                Option("with", "NAME", help: "the verified contact to share it with"),
+                Option("nearby", help: "let it open only over the local network"),
+            ] + Option.code
+        ) { run throws(Failure) in
+            guard let contact = run.arguments.value("with") else {
+                throw .usage("--with NAME is missing", remedy: "usage: dyad safe create SAFE --with NAME")
+            }
+            let safe = try run.consenting(
+                "safe.create", run.subject(["contact": JSON(contact), "nearby": run.flag("nearby")]))
+            run.warn("losing either device loses this safe; no backup or recovery phrase brings it back")
+            try run.print(safe, "Created the safe \(safe["safe"].text) with \(safe["contact"].text).")
+        },
+        Command(
+            "safe open", "SAFE", "ask your partner to open a safe, and wait",
+            details: "It stays open, for both, until one of you closes it or the devices lose touch for 2 s.",
+            options: Option.code
+        ) { run throws(Failure) in
+            let safe = try run.consenting("safe.open", run.subject())
+            try run.print(safe, "The safe \(safe["safe"].text) is open.")
+        },
+        Command(
+            "safe put", "SAFE ITEM [PATH]", "add a file, or standard input, to a safe",
+            details: whenClosed
+                + "\nIt returns once both devices hold the item. At a terminal it asks for one line, unseen.",
+            options: Option.code
+        ) { run throws(Failure) in try run.putInSafe() },
+        Command("safe get", "SAFE ITEM", "write an item to standard output", details: whenClosed, options: Option.code)
+        {
+            run throws(Failure) in
+            let answer = try run.consenting("safe.get", run.subject())
+            guard let item = try? Item(Bytes(hex: answer["entry"].text) ?? []) else { throw ControlClient.ended }
+            do throws(Failure) { try run.output(item) } catch  where error.kind == "damaged" {
+                throw Failure(.failed, error.kind, error.cause, remedy: "have your partner get it from their copy")
+            }
+        },
+        Command("safe ls", "[SAFE]", "list the safes, or one safe's items", details: whenClosed, options: Option.code) {
+            run throws(Failure) in
+            let listing = try run.consenting("safe.ls", run.subject())
+            guard run.operands.isEmpty else {
+                return try run.print(table: listing["items"].elements, ifEmpty: "The safe is empty.") {
+                    [$0["item"].text, Quantities.describe(bytes: $0["bytes"].integer ?? 0)]
+                }
+            }
+            try run.print(table: listing["safes"].elements, ifEmpty: "There are no safes; see 'dyad safe create'.") {
+                let (items, missing) = ($0["items"].integer ?? 0, $0["missing"].integer ?? 0)
+                return [
+                    $0["safe"].text, "with " + $0["contact"].text,
+                    $0["state"].text + ($0["nearby"].isTrue ? ", nearby" : ""),
+                    "\(items) item\(items == 1 ? "" : "s")" + (missing > 0 ? ", \(missing) not copied here yet" : ""),
+                ]
+            }
+        },
+        Command("safe requests", "", "list what waits for your answer", options: Option.code) { run throws(Failure) in
+            try run.print(table: run.consenting("safe.requests")["requests"].elements, ifEmpty: "Nothing is asked.") {
+                [$0["id"].text, $0["message"].text]
+            }
+        },
+        Command(
+            "safe approve", "ID", "grant a request",
+            options: [Option("as", "NEW", help: "call a new safe by another name on this device")] + Option.code
+        ) { run throws(Failure) in
+            let request = try run.consenting(
+                "safe.approve", ["id": JSON(run.operands[0]), "as": JSON(run.arguments.value("as"))])
+            try run.print(request, "Approved: \(request["message"].text).")
+        },
+        Command("safe deny", "ID", "refuse a request", options: Option.code) { run throws(Failure) in
+            try run.print(run.consenting("safe.deny", ["id": JSON(run.operands[0])]))
+        },
+        Command(
+            "safe rm", "SAFE ITEM", "delete an item, on both devices", details: "It needs no partner.",
+            options: Option.code + [.yes]
+        ) { run throws(Failure) in
+            let safe = try run.consenting("safe.status", run.subject())
+            try run.confirm("Delete \(run.operands[1]) from \(safe["safe"].text), for \(safe["contact"].text) too?")
+            try run.print(run.call("safe.rm", run.subject()))
+        },
+        Command("safe close", "SAFE", "close a safe, on both devices", options: Option.code) { run throws(Failure) in
+            try run.print(run.consenting("safe.close", run.subject()))
+        },
+        Command(
+            "safe destroy", "SAFE", "destroy your half of a safe, which ends it for both",
+            details: "It needs no partner. It also cleans up after a partner who has destroyed theirs.",
+            options: Option.code + [.yes]
+        ) { run throws(Failure) in
+            let safe = try run.consenting("safe.status", run.subject())
+            try run.confirm("Destroy \(safe["safe"].text) and everything in it, for \(safe["contact"].text) too?")
+            try run.print(run.call("safe.destroy", run.subject()))
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate func subject(_ more: JSON = [:]) -> JSON {
+        .object([("safe", JSON(operand(0))), ("item", JSON(operand(1)))] + more.members)
+    }
+
+    /// Asks for the vault's code only if the daemon needs it, and only once. An unlocked vault is not signed in to, since
+    /// another vault's code would then change vaults rather than be refused.
+    fileprivate func consenting(_ method: String, _ params: JSON = [:]) throws(Failure) -> JSON {
+        var params = params
+        func addCode() throws(Failure) {
+            for (key, value) in try code().members { params[key] = value }
+        }
+        let canGiveCode = arguments.has("code-file") || canPrompt
+        if try call("hello")["locked"].isTrue, canGiveCode {
+            try addCode()
+            try call("unlock", params)
+        }
+        do throws(Failure) { return try wait(for: method, params) } catch
+            where error.kind == "needs-code" && canGiveCode
+        {
+            try addCode()
+            return try wait(for: method, params)
+        }
+    }
+
+    private func wait(for method: String, _ params: JSON) throws(Failure) -> JSON {
+        let daemon = try daemon()
+        try daemon.start(method, params)
+        while true {
+            if let result = try daemon.result() { return result }
+            try takeNews(from: daemon)
+            do throws(Failure) { try daemon.receive() } catch  where error.status == .timedOut {
+                throw Failure(
+                    .timedOut, error.kind, "timed out, so the request is withdrawn",
+                    remedy: "have your partner run 'dyad safe requests' meanwhile, or see 'dyad status'")
+            }
+        }
+    }
+
+    private func takeNews(from daemon: ControlClient) throws(Failure) {
+        while let news = daemon.takeNotification() {
+            guard news["error"].isNull else { throw RPC.failure(in: news["error"]) }
+            say(news["message"].text)
+        }
+    }
+
+    fileprivate func putInSafe() throws(Failure) {
+        let source = try source(operand(2))
+        var typed =
+            operands.count == 2 && canPrompt
+            ? Bytes(try askUnseen("Contents of \(operands[1])", twice: true).utf8)[...] : nil
+        let (grant, daemon) = (try consenting("safe.put", subject()), try daemon())
+        guard let key = Bytes(hex: grant["key"].text).map(Secret.init(copying:)), key.count == Secret.keySize else {
+            throw ControlClient.ended
+        }
+        let item = try Pool(disk).store(name: operands[1], time: 0, key: key) { limit throws(Failure) in
+            if let rest = typed {
+                typed = rest.dropFirst(limit)
+                return Bytes(rest.prefix(limit))
+            }
+            // If the safe locks, this stops at once, however slow the input.
+            while true {
+                try takeNews(from: daemon)
+                var watched = [source.number, daemon.socket].map { pollfd(fd: $0, events: Int16(POLLIN), revents: 0) }
+                guard hasTimeLeft, Descriptor.poll(&watched, until: deadline) else { throw .timedOut }
+                guard watched[1].revents != 0 else { return try source.read(upTo: limit) }
+                try daemon.receive()
+            }
+        }
+        do throws(Failure) {
+            try print(
+                call("safe.commit", ["put": grant["put"], "object": JSON(item.object), "bytes": JSON(item.size)]))
+        } catch  where error.status == .timedOut || error == ControlClient.ended {
+            throw Failure(
+                error.status, error.kind, "\(error.cause), and the item may be on this device only",
+                remedy: "open the safe, which copies it, and look with 'dyad safe ls'")
+        } catch {
+            // Any other refusal may have come after the item was stored.
+            if ["safe-closed", "item-exists", "too-many", "too-large", "disk-full"].contains(error.kind) {
+                Pool(disk).discard(item)
+            }
+            throw error
+        }
+    }
 }

@@ -12,8 +12,7 @@ extension Command {
         ) { run throws(Failure) in
             let name = run.operands[0]
             try Item.check(name: name)
-            let source = run.operand(1).map { Descriptor(open($0, O_RDONLY | O_CLOEXEC), name: $0) } ?? .input
-            guard source.number >= 0 else { throw .system("open \(run.operands[1])") }
+            let source = try run.source(run.operand(1))
             try run.openVault()
             if try run.item(named: name) != nil { try run.confirm("Replace \(name)?") }
             let item = try Pool(run.disk).store(name: name, time: System.unixTime) { limit throws(Failure) in
@@ -27,12 +26,7 @@ extension Command {
         Command("vault get", "ITEM", "write an item to standard output", options: Option.code) { run throws(Failure) in
             try run.openVault()
             guard let item = try run.item(named: run.operands[0]) else { throw .noSuchItem(run.operands[0]) }
-            let isTerminal = Descriptor.output.isTerminal
-            try Pool(run.disk).read(item) { chunk throws(Failure) in
-                guard run.hasTimeLeft else { throw .timedOut }
-                try Descriptor.output.write(
-                    isTerminal ? Bytes(String(decoding: chunk, as: UTF8.self).visible(newline: "\n").utf8) : chunk)
-            }
+            try run.output(item)
         },
         Command("vault ls", "", "list the vault's items", options: Option.code) { run throws(Failure) in
             try run.openVault()
@@ -126,6 +120,22 @@ extension Command {
 
 extension Invocation {
     var disk: Disk { Disk(home: home, entropy: SystemEntropy()) }
+
+    /// The file, or else standard input.
+    func source(_ path: String?) throws(Failure) -> Descriptor {
+        guard let path else { return .input }
+        guard case let file = open(path, O_RDONLY | O_CLOEXEC), file >= 0 else { throw .system("open \(path)") }
+        return Descriptor(file, name: path)
+    }
+
+    func output(_ item: Item) throws(Failure) {
+        let isTerminal = Descriptor.output.isTerminal
+        try Pool(disk).read(item) { chunk throws(Failure) in
+            guard hasTimeLeft else { throw .timedOut }
+            try Descriptor.output.write(
+                isTerminal ? Bytes(String(decoding: chunk, as: UTF8.self).visible(newline: "\n").utf8) : chunk)
+        }
+    }
 
     fileprivate func item(named name: String) throws(Failure) -> Item? {
         try call("vault.find", ["name": JSON(name)])["item"].string.flatMap { try? Item(Bytes(hex: $0) ?? []) }

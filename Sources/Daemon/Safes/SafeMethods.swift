@@ -1,0 +1,195 @@
+import Basics
+import Control
+import Conversation
+import Safe
+import Vault
+
+/// The `safe.` methods. As in the vault, a command streams an item's contents itself.
+extension SafeService {
+    private typealias Located = (contact: Contact, safe: StoredSafe)
+
+    func handle(_ call: Call) throws(Failure) -> JSON? {
+        switch call.method {
+        case "safe.create": try create(call)
+        case "safe.open": try start(.open, call)
+        case "safe.ls" where call.params["safe"].isNull: return ["safes": JSON(all().map(describe))]
+        case "safe.ls": try start(.list, call)
+        case "safe.get": try start(.get(call.string("item")), call)
+        case "safe.put": try start(.put(call.string("item")), call)
+        case "safe.commit": try commit(call)
+        case "safe.requests": return ["requests": JSON(daemon.sortedContacts.flatMap { requests(from: $0.id) })]
+        case "safe.approve": try approve(call)
+        case "safe.deny":
+            let (contact, request) = try request(call)
+            try drive(contact) { $0.deny(request) }
+            daemon.noteChange()
+            return outcome("denied", of: request, from: contact)
+        case "safe.status": return try describe(find(call))
+        case "safe.rm":
+            let ((contact, safe), item) = (try find(call), try call.string("item"))
+            try drive(contact.id) { safes throws(Failure) in try safes.delete(item, from: safe.id) }
+            return ["event": "removed", "safe": JSON(safe.name), "item": JSON(item)]
+        case "safe.close":
+            let (contact, safe) = try find(call)
+            try drive(contact.id) { $0.close(safe.id) }
+            return ["event": "closed", "safe": JSON(safe.name)]
+        case "safe.destroy":
+            let (contact, safe) = try find(call)
+            try drive(contact.id) { safes throws(Failure) in try safes.destroy(safe.id) }
+            return ["event": "destroyed", "safe": JSON(safe.name)]
+        default: throw .noSuchMethod(call.method)
+        }
+        return nil
+    }
+
+    func answer(_ job: SafeJobID, _ outcome: Result<SafeAnswer, Failure>) {
+        guard let waiter = waiters.removeValue(forKey: job) else { return }
+        var (call, result) = (waiter.call, waiter.result)
+        switch outcome {
+        case .failure(let failure) where !call.isOpen:
+            return call.client.notify("progress", ["event": "error", "error": RPC.error(failure)])
+        case .failure(let failure): return call.fail(failure)
+        case .success(.done): break
+        case .success(.items(let items)):
+            result = ["items": JSON(items.map { ["item": JSON($0.name), "bytes": JSON($0.size)] as JSON })]
+        case .success(.item(let entry, let key)):
+            let item = Item(name: result["item"].text, object: entry.object, key: key, size: entry.size, time: 0)
+            result = ["entry": JSON(item.encoded.hex)]
+        case .success(.encrypt(let key)):
+            waiters[job] = waiter
+            result = ["put": JSON(job), "key": JSON(key.revealed.hex)]
+        }
+        call.succeed(result)
+    }
+
+    private func create(_ call: Call) throws(Failure) {
+        let (name, isNearby) = (try call.string("safe").trimmed, try call.flag("nearby"))
+        let contact = try daemon.device.contact(named: call.string("contact"))
+        try checkIsFree(name, remedy: "choose another name")
+        let result: JSON = ["event": "created", "safe": JSON(name), "contact": JSON(contact.name)]
+        try wait(call, on: contact.id, for: result) { safes, job throws(Failure) in
+            try safes.create(name, isNearby: isNearby, job: job) { () throws(Failure) in try ask(contact, call) }
+        }
+    }
+
+    private func start(_ action: SafeAction, _ call: Call) throws(Failure) {
+        let (contact, safe) = try find(call)
+        let result: JSON =
+            action.item.map { ["event": "stored", "safe": JSON(safe.name), "item": JSON($0)] }
+            ?? ["event": "opened", "safe": JSON(safe.name)]
+        try wait(call, on: contact.id, for: result) { safes, job throws(Failure) in
+            try safes.start(action, on: safe.id, job: job) { () throws(Failure) in try ask(contact, call) }
+        }
+    }
+
+    private func commit(_ call: Call) throws(Failure) {
+        guard let object = Bytes(hex: try call.string("object")), object.count == 32 else {
+            throw call.bad("object", "the name of a file in the pool")
+        }
+        guard let job = try call.count("put").map(SafeJobID.init), let size = try call.count("bytes") else {
+            throw call.bad("put", "a number, as must 'bytes'")
+        }
+        guard let waiter = waiters[job], waiter.call.client === call.client else { throw SafeReason.closed.failure }
+        try drive(waiter.contact) { safes throws(Failure) in
+            try safes.commit(job, object: object.hex, size: Int64(size))
+            var result = waiter.result
+            result["bytes"] = JSON(size)
+            waiters[job] = Waiter(contact: waiter.contact, call: call, result: result)
+        }
+    }
+
+    private func approve(_ call: Call) throws(Failure) {
+        let (contact, request) = try request(call)
+        var result = outcome("approved", of: request, from: contact)
+        var name = request.safeName
+        if case .create = request.action {
+            name = (try call.optionalString("as") ?? name).trimmed
+            try checkIsFree(name, remedy: "call it something else here: dyad safe approve \(request.handle) --as NAME")
+            result["safe"] = JSON(name)
+        }
+        try wait(call, on: contact, for: result) { safes, job throws(Failure) in
+            try safes.approve(request, as: name, job: job) { () throws(Failure) in try checkCode(call) }
+        }
+        daemon.noteChange()
+    }
+
+    private func wait(
+        _ call: Call, on contact: Contact.ID, for result: JSON, _ begin: (Safes, SafeJobID) throws(Failure) -> Void
+    ) throws(Failure) {
+        lastJob += 1
+        try drive(contact) { [job = lastJob] safes throws(Failure) in
+            try begin(safes, job)
+            waiters[job] = Waiter(contact: contact, call: call, result: result)
+        }
+        if call.method == "safe.put" { call.client.isStreaming = true }
+    }
+
+    /// Asking is this person's approval.
+    private func ask(_ contact: Contact, _ call: Call) throws(Failure) {
+        try checkCode(call)
+        let message = "Waiting for \(contact.name), who answers with 'dyad safe requests' and 'dyad safe approve ID'."
+        call.client.notify("progress", ["event": "waiting", "message": JSON(message)])
+    }
+
+    private func checkCode(_ call: Call) throws(Failure) {
+        guard let vault = daemon.vault, vault.profile.hasCode else { return }
+        guard !call.params["code"].isNull else {
+            throw Failure(.usage, "needs-code", "this needs the vault's code", remedy: "give --code-file FILE")
+        }
+        try vault.confirm(call.code(), at: System.unixTime)
+    }
+
+    // MARK: Finding
+
+    /// By name. One contact's unreadable record does not hide the others' safes.
+    private func all() -> [Located] {
+        daemon.device.pairings.contacts.filter { $0.safes != nil }.flatMap { contact in
+            ((try? drive(contact.id) { $0.stored.safes }) ?? []).map { (contact, $0) }
+        }
+        .sorted { $0.safe.name.lowercased() < $1.safe.name.lowercased() }
+    }
+
+    /// Names match in any case.
+    private func find(_ call: Call) throws(Failure) -> Located {
+        let (name, all) = (try call.string("safe").trimmed, all())
+        if let found = all.first(where: { $0.safe.name.lowercased() == name.lowercased() }) { return found }
+        for contact in daemon.device.pairings.contacts { _ = try StoredSafes(contact.safes) }
+        throw Failure(
+            .usage, "no-such-safe", "there is no safe named '\(name.prefix(SafeLimits.safeName))'",
+            remedy: name.closest(in: all.map(\.safe.name)).map { "did you mean \($0)?" }
+                ?? "list them with 'dyad safe ls'")
+    }
+
+    private func checkIsFree(_ name: String, remedy: String) throws(Failure) {
+        let taken = all().map(\.safe.name) + machines.values.flatMap(\.names)
+        guard !taken.contains(where: { $0.lowercased() == name.lowercased() }) else {
+            throw Failure(.usage, "name-taken", "there is already a safe named '\(name)'", remedy: remedy)
+        }
+    }
+
+    private func request(_ call: Call) throws(Failure) -> (Contact.ID, SafeRequest) {
+        let handle = try call.string("id").trimmed.lowercased()
+        let found = machines.flatMap { contact, safes in safes.requests.map { (contact, $0) } }
+            .filter { $0.1.handle == handle }
+        guard found.count == 1 else {
+            throw Failure(
+                .usage, "no-such-request", "there is no request '\(handle.prefix(40))'",
+                remedy: "it may have been withdrawn; see 'dyad safe requests'")
+        }
+        return found[0]
+    }
+
+    private func outcome(_ event: String, of request: SafeRequest, from contact: Contact.ID) -> JSON {
+        .object([("event", JSON(event))] + request.json(from: daemon.name(contact)).members)
+    }
+
+    private func describe(_ found: Located) -> JSON {
+        let (contact, safe) = found
+        let isOpen = machines[contact.id]?.isOpen(safe.id) == true
+        return [
+            "safe": JSON(safe.name), "contact": JSON(contact.name),
+            "state": safe.state == .ended ? "ended" : isOpen ? "open" : "closed", "nearby": JSON(safe.isNearby),
+            "items": JSON(safe.items.count), "missing": JSON(safe.items.count { !$0.isHeld }),
+        ]
+    }
+}

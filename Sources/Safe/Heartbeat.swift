@@ -1,0 +1,32 @@
+import Basics
+import Primitives
+
+/// Proof that the partner is there now.
+///
+/// The clock runs from when an echoed beat was *sent*. The partner was alive after that, so however a relay delays or
+/// saves up echoes, the safe is locked within `silence` of the partner's end. At most four beats are ever on their way.
+struct Heartbeat {
+    private var unanswered: [(value: UInt64, sent: Instant)] = []
+    private var next: Instant?
+    private var expiry: Instant?
+    private(set) var wasEchoed = false
+
+    var deadline: Instant? { [next, expiry].compactMap { $0 }.min() }
+
+    func hasLapsed(at now: Instant) -> Bool { expiry.map { now >= $0 } ?? false }
+
+    /// A value to send, when one is due. It is random, so it cannot be echoed ahead of time.
+    mutating func beat(at now: Instant, entropy: any Entropy) -> UInt64? {
+        guard now >= next ?? now else { return nil }
+        let value = entropy.number()
+        unanswered.append((value, now))
+        (next, expiry) = (now + SafeLimits.beat, expiry ?? now + SafeLimits.silence)
+        return value
+    }
+
+    mutating func echoed(_ value: UInt64) {
+        guard let index = unanswered.firstIndex(where: { $0.value == value }) else { return }
+        (expiry, wasEchoed) = (unanswered[index].sent + SafeLimits.silence, true)
+        unanswered.removeFirst(index + 1)
+    }
+}

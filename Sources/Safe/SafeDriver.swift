@@ -1,0 +1,80 @@
+import Basics
+import Primitives
+
+// What passes between `Safes` and its driver, which is the daemon or the simulator.
+
+/// Storing is the one thing not left as an effect: what follows must not happen unless it succeeded.
+package protocol SafeStorage {
+    /// Durable once it returns.
+    func save(_ safes: Secret) throws(Failure)
+    /// Nil if there is no such object.
+    func size(of object: String) -> Int64?
+    func read(_ object: String, at offset: Int64, count: Int) throws(Failure) -> Bytes
+    func draft(_ object: String) throws(Failure) -> any SafeDraft
+    func remove(_ object: String)
+}
+
+/// An object that does not exist until it is finished.
+package protocol SafeDraft {
+    func append(_ bytes: ArraySlice<UInt8>) throws(Failure)
+    func complete() throws(Failure)
+}
+
+/// What the driver knows at this step.
+package struct SafeSituation {
+    package var now: Instant
+    package var isVerified: Bool
+    /// Whether the contact is reached over the local network.
+    package var isDirect: Bool
+
+    package init(now: Instant, isVerified: Bool, isDirect: Bool) {
+        (self.now, self.isVerified, self.isDirect) = (now, isVerified, isDirect)
+    }
+}
+
+/// The driver's number for something that its user waits for.
+package typealias SafeJobID = UInt64
+
+package enum SafeEffect {
+    /// On the control lane. What goes on the bulk lane is taken with `nextBulk`.
+    case post(SafeRecord)
+    case answer(SafeJobID, Result<SafeAnswer, Failure>)
+    /// With the safe's name.
+    case event(SafeEvent, String)
+    /// A step that the partner started could not be stored.
+    case cannotStore(Failure)
+}
+
+package enum SafeAnswer {
+    case done
+    case items([(name: String, size: Int64)])
+    case item(SafeEntry, key: Secret)
+    /// The first answer to a put: encrypt under this key, then `commit`. A second answer follows.
+    case encrypt(key: Secret)
+}
+
+package enum SafeEvent: Equatable {
+    case requested(SafeRequest)
+    case withdrawn(SafeRequest)
+    case created, opened
+    case closed(SafeReason)
+    /// The partner was given a content share.
+    case read(String)
+    case adding(String)
+    /// By the partner. A closed safe does not know the name.
+    case deleted(String?)
+    /// The partner never stored its half.
+    case abandoned
+    case destroyed, wrongHalf
+}
+
+/// Something that waits for this person's answer.
+package struct SafeRequest: Equatable {
+    /// What the person types. It is ours and random, so the partner cannot put another request in its place.
+    package let handle: String
+    package let safeName: String
+    package let action: SafeAction
+    let id: Bytes
+    let safe: Bytes
+    let check: Secret
+}

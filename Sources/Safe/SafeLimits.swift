@@ -1,0 +1,43 @@
+import Basics
+
+/// Every bound that a safe keeps.
+package enum SafeLimits {
+    package static let idSize = 16
+    package static let itemIDSize = 32
+    /// In bytes.
+    package static let safeName = 64
+    package static let itemName = 255
+    package static let itemSize: Int64 = 1 << 40
+
+    /// With one contact.
+    package static let safes = 16
+    /// In one safe. Their list is rewritten whole at each change.
+    package static let items = 1000
+    /// Items and tombstones together. Only adding is refused at the limit, never deleting.
+    package static let history = 10_000
+    /// Tombstones of destroyed safes. Past it the oldest goes, and an unknown safe is answered the same way.
+    static let destroyed = 256
+    /// Requests that wait or run, in each direction.
+    package static let requests = 16
+    /// Records that wait in one session. Only a partner that provokes answers and takes none gets there.
+    static let backlog = 8 * items
+
+    package static let beat = Duration.milliseconds(500)
+    package static let silence = Duration.seconds(2)
+
+    /// A name is shown to the person who decides, so it may hold nothing that moves or reorders text.
+    static func name(_ bytes: Bytes, limit: Int) throws(Malformed) -> String {
+        guard (1...limit).contains(bytes.count), let name = String(validating: bytes, as: UTF8.self),
+            !name.unicodeScalars.contains(where: \.controlsTerminals)
+        else { throw Malformed() }
+        return name
+    }
+
+    static func check(_ text: String, limit: Int) throws(Failure) {
+        guard (try? name(Bytes(text.utf8), limit: limit)) != nil else {
+            throw Failure(
+                .usage, "bad-name", "that name must have 1 to \(limit) bytes, and no control characters",
+                remedy: "choose another")
+        }
+    }
+}

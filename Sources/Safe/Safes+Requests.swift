@@ -1,0 +1,147 @@
+import Basics
+import Primitives
+
+/// Asking and approving. Each `consent` checks that this device's owner is there, and is called last, so that nobody
+/// types a code for something that is then refused.
+extension Safes {
+    package typealias Consent = () throws(Failure) -> Void
+
+    package func create(_ name: String, isNearby: Bool, job: SafeJobID, consent: Consent) throws(Failure) {
+        try checkCreation(of: name)
+        guard !isAskingTooMuch else { throw SafeReason.busy.failure }
+        try consent()
+        let half = Half(safe: entropy.bytes(SafeLimits.idSize), secret: entropy.secret())
+        let creation = Creation(
+            job: job, request: entropy.bytes(SafeLimits.idSize), half: half, name: name, isNearby: isNearby)
+        creations.append(creation)
+        effects.append(.post(creation.ask))
+    }
+
+    /// At once on an open safe. Otherwise it asks the partner for just that.
+    package func start(_ action: SafeAction, on id: Bytes, job: SafeJobID, consent: Consent) throws(Failure) {
+        if case .create = action { preconditionFailure("a safe is made with create") }
+        let safe = try usable(id)
+        if let name = action.item { try SafeLimits.check(name, limit: SafeLimits.itemName) }
+        if let session = openSession(of: id) { return session.jobs.append(Job(job, action)) }
+        if case .get(let name) = action, safe.entry(named: name) == nil { throw SafeReason.noSuchItem.failure }
+        if case .put(let name) = action, let reason = obstacle(toAdding: name, to: safe) { throw reason.failure }
+        guard !isAskingTooMuch else { throw SafeReason.busy.failure }
+        try consent()
+        let session = Session(entropy.bytes(SafeLimits.idSize), action, isOurs: true, safe: safe, owner: self)
+        session.jobs.append(Job(job, action))
+        sessions.append(session)
+        effects.append(.post(session.ask))
+    }
+
+    /// The second step of a put, once its ciphertext is in the pool.
+    package func commit(_ job: SafeJobID, object: String, size: Int64) throws(Failure) {
+        guard let session = sessions.first(where: { $0.jobs.contains { $0.id == job } }) else {
+            throw SafeReason.closed.failure
+        }
+        try session.commit(job, object: object, size: size)
+    }
+
+    /// Nobody waits for it any more. A request that served only that job is withdrawn.
+    package func cancel(_ job: SafeJobID) {
+        endCreations(.closed) { $0.job == job }
+        for session in sessions { session.jobs.removeAll { $0.id == job } }
+    }
+
+    /// `name` is what a new safe is to be called here.
+    package func approve(_ request: SafeRequest, as name: String, job: SafeJobID, consent: Consent) throws(Failure) {
+        guard requests.contains(request) else { throw SafeReason.closed.failure }
+        if case .create(_, let isNearby) = request.action {
+            try checkCreation(of: name)
+            try consent()
+            let half = Half(safe: request.safe, secret: entropy.secret())
+            let safe = StoredSafe(
+                half: half, name: name, check: half.key(.check, with: request.check), isNearby: isNearby,
+                state: .pending)
+            try commit { $0.safes.append(safe) }
+            state(safe)
+            effects += [.event(.created, name), .answer(job, .success(.done))]
+        } else {
+            let session = Session(
+                request.id, request.action, isOurs: false, safe: try usable(request.safe), owner: self)
+            try consent()
+            session.jobs.append(Job(job, nil))
+            sessions.append(session)
+            post(request.id, .approve(check: session.half.share(.check)))
+            session.run()
+        }
+        requests.removeAll { $0 == request }
+    }
+
+    package func deny(_ request: SafeRequest) {
+        requests.removeAll { $0 == request }
+        post(request.id, .end(.denied))
+    }
+
+    func asked(_ id: Bytes, to action: SafeAction, safe: Bytes, check: Secret) {
+        guard !requests.contains(where: { $0.id == id }), !sessions.contains(where: { $0.id == id }) else { return }
+        let name: String
+        if case .create(let proposed, _) = action {
+            // A restart on either side repeats the request, and it may have been answered already.
+            if let existing = stored[safe] { return state(existing) }
+            guard !stored.destroyed.contains(safe), !requests.contains(where: { $0.safe == safe }),
+                !creations.contains(where: { $0.half.safe == safe })
+            else { return post(id, .end(.closed)) }
+            name = proposed
+        } else {
+            guard let existing = stored[safe], existing.state != .ended else { return post(safe, .gone) }
+            guard existing.fits(check) else {
+                effects.append(.event(.wrongHalf, existing.name))
+                return post(id, .end(.wrongHalf))
+            }
+            name = existing.name
+        }
+        guard requests.count + sessions.count(where: { !$0.isOurs }) < SafeLimits.requests else {
+            return post(id, .end(.busy))
+        }
+        let request = SafeRequest(
+            handle: entropy.bytes(4).hex, safeName: name, action: action, id: id, safe: safe, check: check)
+        requests.append(request)
+        effects.append(.event(.requested(request), name))
+    }
+
+    func dropRequests(where isOver: (SafeRequest) -> Bool) {
+        effects += requests.filter(isOver).map { .event(.withdrawn($0), $0.safeName) }
+        requests.removeAll(where: isOver)
+    }
+
+    func endCreations(_ reason: SafeReason, where isOver: (Creation) -> Bool) {
+        for creation in creations.filter(isOver) {
+            post(creation.request, .end(reason))
+            effects.append(.answer(creation.job, .failure(reason.failure)))
+        }
+        creations.removeAll(where: isOver)
+    }
+
+    func obstacle(isNearby: Bool) -> SafeReason? {
+        !situation.isVerified ? .unverified : isNearby && !situation.isDirect ? .notNearby : nil
+    }
+
+    /// A put of ours that is under way holds its name, so two that cross cannot both succeed.
+    func obstacle(toAdding name: String, to safe: StoredSafe) -> SafeReason? {
+        let isClaimed = sessions(of: safe.id).flatMap(\.jobs).contains { $0.action == .put(name) && $0.hasBegun }
+        return isClaimed || safe.entry(named: name) != nil ? .taken : safe.hasRoom ? nil : .full
+    }
+
+    private var isAskingTooMuch: Bool { creations.count + sessions.count(where: \.isOurs) >= SafeLimits.requests }
+
+    private func usable(_ id: Bytes) throws(Failure) -> StoredSafe {
+        guard let safe = stored[id], safe.state != .ended else { throw SafeReason.gone.failure }
+        if let reason = obstacle(isNearby: safe.isNearby) { throw reason.failure }
+        return safe
+    }
+
+    private func checkCreation(of name: String) throws(Failure) {
+        try SafeLimits.check(name, limit: SafeLimits.safeName)
+        guard situation.isVerified else { throw SafeReason.unverified.failure }
+        guard names.count < SafeLimits.safes else {
+            throw Failure(
+                .failed, "too-many", "two people share at most \(SafeLimits.safes) safes",
+                remedy: "destroy one with 'dyad safe destroy'")
+        }
+    }
+}

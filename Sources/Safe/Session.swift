@@ -1,0 +1,177 @@
+import Basics
+import Primitives
+
+/// One request, from its asking to its end. Once approved it lasts while the heartbeat does, and covers either the
+/// whole safe or one name. Every share that this device ever gives, but for the check value's, is given here.
+final class Session {
+    let id: Bytes
+    let action: SafeAction
+    /// Whether we asked.
+    let isOurs: Bool
+    let half: Half
+    unowned let owner: Safes
+    private let safeName: String
+    private let isNearby: Bool
+    /// The tag of the one name that it covers.
+    private let scope: Bytes?
+
+    /// Nil until both have approved.
+    private(set) var heartbeat: Heartbeat?
+    /// The partner has answered our whole list.
+    private(set) var isCaughtUp = false
+    /// By item id. Each was checked against its id, and is one that this session covers.
+    private(set) var names: [Bytes: String] = [:]
+    var jobs: [Job] = []
+    var copies = Copies()
+    /// Nothing leaves it before the first echo, or after the end.
+    private var outbox = Deque<SafeRecord>()
+    /// An approval for one item is good for one content share.
+    private var isSpent = false
+
+    init(_ id: Bytes, _ action: SafeAction, isOurs: Bool, safe: StoredSafe, owner: Safes) {
+        (self.id, self.action, self.isOurs, self.owner) = (id, action, isOurs, owner)
+        (half, safeName, isNearby, scope) = (safe.half, safe.name, safe.isNearby, action.item.map(safe.half.tag))
+    }
+
+    var isRunning: Bool { heartbeat != nil }
+    var isLive: Bool { heartbeat?.wasEchoed == true }
+    var ask: SafeRecord { SafeRecord(id, .ask(safe: half.safe, check: half.share(.check), action)) }
+    var safe: StoredSafe? { owner.stored[half.safe] }
+
+    var obstacle: SafeReason? {
+        heartbeat?.hasLapsed(at: owner.situation.now) == true ? .silent : owner.obstacle(isNearby: isNearby)
+    }
+
+    func run() {
+        heartbeat = Heartbeat()
+        guard let safe else { return }
+        if !safe.deleted.isEmpty { send(SafeRecord(safe.id, .deleted(safe.tombstones))) }
+        safe.items.forEach(announce)
+        send(.listed)
+    }
+
+    func end(_ reason: SafeReason) {
+        guard owner.sessions.contains(where: { $0 === self }) else { return }
+        let wasOpen = owner.isOpen(half.safe)
+        owner.sessions.removeAll { $0 === self }
+        owner.post(id, .end(reason))
+        for job in jobs { finish(job, .failure(job.failure(for: reason))) }
+        if wasOpen, !owner.isOpen(half.safe) { report(.closed(reason)) }
+    }
+
+    func advance() {
+        if !isRunning, let open = owner.openSession(of: half.safe) { open.jobs += exchange(&jobs, with: []) }
+        if let value = heartbeat?.beat(at: owner.situation.now, entropy: owner.entropy) { owner.post(id, .beat(value)) }
+        if isLive {
+            fetchNext()
+            jobs.forEach(advance)
+        }
+        if isOurs, jobs.isEmpty, action != .open || !isCaughtUp { end(.closed) }
+        if outbox.count > SafeLimits.backlog { end(.closed) }
+    }
+
+    func nextBulk() -> SafeRecord? { isLive ? outbox.popFirst() ?? nextChunk() : nil }
+
+    func send(_ record: SafeRecord) { outbox.append(record) }
+    func send(_ body: SafeRecord.Body) { send(SafeRecord(id, body)) }
+
+    func receive(_ body: SafeRecord.Body) {
+        guard let safe else { return }
+        guard isRunning else {
+            guard case .approve(let check) = body else { return }
+            if safe.fits(check) { return run() }
+            report(.wrongHalf)
+            return end(.wrongHalf)
+        }
+        switch body {
+        case .beat(let value): owner.post(id, .echo(value))
+        case .echo(let value):
+            let wasOpen = owner.isOpen(safe.id)
+            heartbeat?.echoed(value)
+            if !wasOpen, owner.isOpen(safe.id) { report(.opened) }
+        case .item(let item, let share, let size, let isHeld, let label):
+            learn(item, share: share, size: size, label: label, in: safe)
+            if isHeld, names[item] != nil { partnerHolds(item) }
+        case .listed: send(.caughtUp)
+        case .caughtUp: isCaughtUp = true
+        case .want(let item): give(item)
+        case .add(let nonce, let name): grant(name, nonce: nonce, in: safe)
+        case .share(let item, let share): received(share, of: item)
+        case .grant(let nonce, let theirs, let content, let name): granted(nonce, theirs, content: content, name: name)
+        case .fetch(let item): startSending(item)
+        case .chunk(let item, let offset, let data): take(data, of: item, at: offset)
+        case .refuse(let subject, let reason):
+            stopCopying([subject])
+            for job in jobs where job.subject == subject { finish(job, .failure(job.failure(for: reason))) }
+        case .agreed, .live, .gone, .deleted, .ask, .approve, .end: break
+        }
+    }
+
+    func forget(_ items: Set<Bytes>) {
+        for item in items { names[item] = nil }
+        stopCopying(items)
+        for job in jobs where job.subject.map(items.contains) == true {
+            finish(job, .failure(SafeReason.noSuchItem.failure))
+        }
+    }
+
+    // MARK: Name shares
+
+    /// Tells the partner of an item, if this session covers it.
+    func announce(_ entry: SafeEntry) {
+        guard scope ?? entry.tag == entry.tag else { return }
+        send(
+            .item(
+                entry.id, nameShare: half.share(.name, entry.id), size: entry.size, isHeld: hasCopy(of: entry),
+                label: entry.label))
+    }
+
+    /// An item that we do not know has a label that opens only if we once granted its id.
+    private func learn(_ item: Bytes, share: Secret, size: Int64, label: Bytes, in safe: StoredSafe) {
+        let known = safe.entry(item)
+        guard names[item] == nil, !safe.deleted.contains(item),
+            let name = Label(opening: known?.label ?? label, of: item, half: half, theirShare: share)?.name,
+            case let tag = half.tag(name), scope ?? tag == tag, safe.entry(named: name)?.id == known?.id
+        else { return }
+        names[item] = name
+        guard known == nil else { return }
+        let entry = SafeEntry(
+            id: item, label: label, size: size, tag: tag, object: owner.entropy.bytes(32).hex, isHeld: false)
+        if safe.hasRoom, owner.changeOrReport(safe.id, { $0.items.append(entry) }) {
+            for session in owner.sessions(of: safe.id) { session.announce(entry) }
+        } else {
+            // The partner can still list and read its own copy.
+            announce(entry)
+            send(.refuse(item, safe.hasRoom ? .cannotStore : .full))
+        }
+    }
+
+    // MARK: Content shares
+
+    private func give(_ item: Bytes) {
+        guard let name = names[item] else { return send(.refuse(item, .noSuchItem)) }
+        guard spend(on: .get(name)) else { return send(.refuse(item, .notApproved)) }
+        report(.read(name))
+        send(.share(item, half.share(.content, item)))
+    }
+
+    /// Our own fresh nonce goes into the id, so the partner cannot steer it to an old item's.
+    private func grant(_ name: String, nonce: Bytes, in safe: StoredSafe) {
+        if let reason = spend(on: .put(name)) ? owner.obstacle(toAdding: name, to: safe) : .notApproved {
+            return send(.refuse(nonce, reason))
+        }
+        let ours = owner.entropy.bytes(Label.nonceSize)
+        let item = Label(nonces: nonce + ours, name: name).id(in: safe.id)
+        report(.adding(name))
+        send(
+            .grant(
+                nonce: nonce, ours: ours, contentShare: half.share(.content, item), nameShare: half.share(.name, item)))
+    }
+
+    /// An approval for one item serves only the one who asked.
+    private func spend(on wanted: SafeAction) -> Bool {
+        action == .open || (!isOurs && action == wanted && !exchange(&isSpent, with: true))
+    }
+
+    private func report(_ event: SafeEvent) { owner.effects.append(.event(event, safeName)) }
+}

@@ -1,0 +1,222 @@
+"""The safe through the real binaries. Tests/SafeTests has the partner who breaks the protocol, and the exact timing."""
+
+import filecmp
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import eventually
+from terminal import Terminal
+from test_chat import chat
+from test_notifications import fake_program, notification
+from test_vault import on_disk
+
+
+def request(home):
+    [only] = eventually(lambda: home.json("safe", "requests"))
+    return only
+
+
+def approved(asker, partner, *words, **options):
+    asking = asker.spawn("safe", *words, **options)
+    partner.run("safe", "approve", request(partner)["id"])
+    assert asking.wait() == 0, asking.errors
+    return asking
+
+
+def state(home):
+    return home.one("safe", "ls")["state"]
+
+
+def items(home):
+    return [row["item"] for row in home.json("safe", "ls", "ops")]
+
+
+def events(home, kind):
+    return [event for event in home.json("events") if (event["event"], event.get("kind")) == ("safe", kind)]
+
+
+def pool(home):
+    return list((home.path / "vault/pool").iterdir())
+
+
+@pytest.fixture
+def closed(pair):
+    approved(*pair, "create", "ops", "--with", "bob")
+    return pair
+
+
+@pytest.fixture
+def opened(closed):
+    approved(*closed, "open", "ops")
+    closed[0].run("safe", "put", "ops", "root password", input="hunter2-hunter2")
+    return closed
+
+
+def test_an_open_safe_serves_both_at_once_and_announces_each_read(opened):
+    alice, bob = opened
+    bob.run("safe", "put", "OPS", "../cl\u00e9", input=b"\0\xff" * 65536)
+    bob.run("safe", "put", "ops", "empty")
+    assert items(alice) == items(bob) == ["../cl\u00e9", "empty", "root password"]
+    assert alice.run("safe", "get", "ops", "../cle\u0301").raw == b"\0\xff" * 65536
+    assert alice.run("safe", "get", "ops", "empty").raw == b""
+    assert bob.run("safe", "get", "ops", "root password").stdout == "hunter2-hunter2"
+    assert [event["item"] for event in events(alice, "read")] == ["root password"]
+    assert alice.fails(2, "safe", "put", "ops", "empty", input="x") == "item-exists"
+    assert alice.fails(2, "safe", "get", "ops", "other") == "no-such-item"
+    assert alice.fails(2, "safe", "put", "ops", "a\nb") == "bad-name"
+    assert alice.fails(2, "safe", "open", "opz") == "no-such-safe"
+    assert alice.run("completion", "fish", "safe", "open", "").stdout.split()[-1] == "ops"
+    for home in opened:
+        assert b"hunter2" not in on_disk(home) and b"root password" not in on_disk(home)
+    assert sorted(path.read_bytes() for path in pool(alice)) == sorted(path.read_bytes() for path in pool(bob))
+    bob.run("safe", "close", "ops")
+    eventually(lambda: state(alice) == "closed")
+
+
+def test_a_closed_safe_asks_for_just_one_thing_and_says_what(lab, closed):
+    alice, bob = closed
+    bob.run("config", "set", "notify", program := fake_program(lab, "notifier"))
+    bob.run("config", "set", "notify-show", "text")
+    (source := lab.path("file")).write_text("hunter2")
+    putting = alice.spawn("safe", "put", "ops", "root password", source)
+    asked = request(bob)
+    assert (asked["safe"], asked["action"], asked["item"], asked["contact"]) == ("ops", "put", "root password", "alice")
+    assert "alice asks to add the item 'root password' to the safe ops" in notification(program)
+    assert events(bob, "requested")[-1]["id"] == asked["id"]
+    bob.run("safe", "approve", asked["id"].upper())
+    assert putting.wait() == 0 and len(pool(bob)) == 1
+    assert approved(bob, alice, "get", "ops", "root password").lines == ["hunter2"]
+    assert approved(alice, bob, "ls", "ops").lines == ["root password  7 B"]
+    assert state(alice) == state(bob) == "closed"
+
+    getting = alice.spawn("safe", "get", "ops", "root password")
+    bob.run("safe", "deny", request(bob)["id"])
+    assert getting.wait() == 4 and getting.lines == []
+    assert alice.run("safe", "get", "ops", "root password", "--timeout", "300ms", status=3).raw == b""
+    eventually(lambda: events(bob, "withdrawn"))
+    assert bob.fails(2, "safe", "approve", events(bob, "requested")[-1]["id"]) == "no-such-request"
+    assert events(bob, "read") == []
+
+
+def test_creating_needs_a_verified_contact_and_a_free_name(lab, relay, closed):
+    alice, carol = closed[0], lab.home()
+    sas = carol.one("join", "alice", input=alice.invite("carol", "--relay", relay.address))["sas"]
+    assert carol.fails(4, "safe", "create", "ops", "--with", "alice") == "unverified"
+    assert alice.fails(2, "safe", "create", "Ops", "--with", "bob") == "name-taken"
+    carol.run("verify", "alice", sas)
+    creating = carol.spawn("safe", "create", "ops", "--with", "alice", "--nearby")
+    asked = request(alice)["id"]
+    assert alice.fails(2, "safe", "approve", asked) == "name-taken"
+    assert alice.fails(4, "safe", "approve", asked, "--as", "home") == "unverified"
+    alice.run("verify", "carol", sas)
+    alice.run("safe", "approve", asked, "--as", "home")
+    assert creating.wait() == 0 and "losing either device" in creating.errors[-1]
+    assert alice.fails(4, "safe", "open", "home") == "not-nearby"
+
+
+@pytest.mark.parametrize("fault", ["death", "cut link", "frozen relay"])
+def test_silence_locks_the_safe_and_stops_a_put(relay, opened, fault):
+    alice, bob = opened
+    putting = alice.spawn("safe", "put", "ops", "slow", stdin=subprocess.PIPE)
+    eventually(lambda: len(events(bob, "adding")) == 2)
+    {"death": bob.kill, "cut link": relay.kill, "frozen relay": lambda: relay.process.child.send_signal(signal.SIGSTOP)}[fault]()
+    eventually(lambda: state(alice) == "closed", patience=3)
+    assert events(alice, "closed")[0]["reason"] == "safe-silent"
+    assert putting.wait() == 5 and len(pool(alice)) == 1
+
+
+def test_the_safe_stays_open_through_a_put_of_256_mib(lab, opened):
+    alice, bob = opened
+    with open(source := lab.path("large"), "wb") as file:
+        for _ in range(256):
+            file.write(os.urandom(1 << 20))
+    assert alice.one("safe", "put", "ops", "large", source)["bytes"] == 256 << 20
+    with open(copy := lab.path("copy"), "wb") as file:
+        subprocess.run([bob.program, "safe", "get", "ops", "large"], env=bob.env, stdout=file, check=True, timeout=60)
+    assert filecmp.cmp(source, copy, shallow=False)
+    assert events(alice, "closed") == events(bob, "closed") == []
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_crash_during_a_put_is_caught_up_at_the_next_opening(lab, opened, victim):
+    alice, bob = opened
+    (source := lab.path("file")).write_bytes(body := os.urandom(48 << 20))
+    pid, putting = opened[victim].pid, alice.spawn("safe", "put", "ops", "large", source)
+    eventually(lambda: bob.one("safe", "ls")["missing"])
+    os.kill(pid, signal.SIGKILL)
+    assert putting.wait() in (1, 5) and "this device" in putting.errors[0]
+    eventually(lambda: state(alice) == state(bob) == "closed")
+    approved(bob, alice, "open", "ops")
+    assert bob.run("safe", "get", "ops", "large").raw == body and len(pool(alice)) == len(pool(bob)) == 2
+
+
+def test_deleting_and_destroying_need_no_partner_who_learns_of_them_later(lab, opened):
+    alice, bob = opened
+    alice.run("safe", "put", "ops", "kept", input="kept")
+    bob.run("stop")
+    shutil.copytree(bob.path, old := lab.path("old"))
+    alice.run("stop")
+    assert alice.fails(2, "safe", "rm", "ops", "root password") == alice.fails(2, "safe", "destroy", "ops") == "needs-yes"
+    alice.run("safe", "rm", "ops", "root password", "--yes")
+    eventually(lambda: events(bob, "deleted"))
+    bob.run("stop")
+    shutil.copytree(old, bob.path, dirs_exist_ok=True)
+    approved(bob, alice, "open", "ops")
+    assert items(alice) == items(bob) == ["kept"] and len(pool(alice)) == len(pool(bob)) == 1
+
+    bob.run("stop")
+    assert alice.fails(1, "remove", "bob", "--yes") == "has-safe"
+    alice.run("safe", "destroy", "ops", "--yes")
+    assert alice.json("safe", "ls") == pool(alice) == []
+    alice.run("stop")
+    alice.run("contacts")
+    assert "dyad safe destroy ops" in eventually(lambda: events(bob, "destroyed"))[0]["message"]
+    assert state(bob) == "ended" and bob.fails(1, "safe", "get", "ops", "kept") == "safe-ended"
+    bob.run("remove", "alice", "--yes")
+    assert pool(bob) == []
+
+
+def test_only_the_vaults_own_code_approves_and_locking_closes(lab, closed):
+    alice, bob = closed
+    codes = {name: lab.path(name) for name in ("own", "decoy", "panic")}
+    for (name, path), command in zip(codes.items(), ("code", "decoy", "panic"), strict=True):
+        path.write_text(f"the {name} code\n")
+        bob.run("vault", command, "--new-code-file", path, *(["--yes"] if name == "panic" else []))
+    assert bob.fails(2, "safe", "open", "ops") == "needs-code"
+    opening = alice.spawn("safe", "open", "ops")
+    asked = request(bob)["id"]
+    assert bob.fails(2, "safe", "approve", asked) == "needs-code"
+    for name in ("decoy", "panic"):
+        assert bob.fails(4, "safe", "approve", asked, "--code-file", codes[name]) == "wrong-code"
+    assert [attempt["succeeded"] for attempt in bob.json("vault", "log")[-2:]] == [False, False]
+
+    terminal = chat(bob)
+    terminal.shows("alice asks to open the safe ops")
+    terminal.enter(f"/approve {asked}")
+    terminal.shows("Vault code (password):")
+    terminal.enter("the own code")
+    assert "the own code" not in terminal.shows("the safe ops is open") and opening.wait() == 0
+    bob.run("lock")
+    eventually(lambda: state(alice) == "closed")
+    assert bob.fails(5, "safe", "requests") == "locked"
+
+
+def test_a_typed_secret_is_unseen_and_chat_shows_and_answers_requests(closed):
+    alice, bob = closed
+    typing, chatting = Terminal(alice), chat(bob)
+    typing.enter("dyad safe put ops root; echo status $?")
+    for prompt in ("Contents of root:", "Again:"):
+        typing.shows(prompt)
+        typing.enter("hunter2")
+    chatting.shows("alice asks to add the item root to the safe ops: /approve")
+    chatting.enter(f"/approve {request(bob)['id']}")
+    assert "hunter2" not in typing.shows("status 0")
+    chatting.shows("alice adds root to the safe ops")
+    typing.enter("dyad safe get ops root; echo status $?")
+    chatting.enter(f"/deny {request(bob)['id']}")
+    typing.shows("status 4")
+    assert approved(alice, bob, "get", "ops", "root").lines == ["hunter2"]
+    chatting.shows("alice reads root from the safe ops")
