@@ -90,7 +90,7 @@ extension Safes {
         } else {
             guard let existing = stored[safe], existing.state != .ended else { return post(safe, .gone) }
             guard existing.fits(check) else {
-                effects.append(.event(.wrongHalf, existing.name))
+                raiseWrongHalf(of: existing)
                 return post(id, .end(.wrongHalf))
             }
             name = existing.name

@@ -26,6 +26,7 @@ package final class Safes {
     var creations: [Creation] = []
     var sessions: [Session] = []
     var effects: [SafeEffect] = []
+    private var alarmed: Set<Bytes> = []
 
     /// Setting it locks at once whatever may no longer be open, before anything else can happen.
     package var situation: SafeSituation {
@@ -190,6 +191,11 @@ package final class Safes {
     // MARK: Shared steps
 
     func post(_ id: Bytes, _ body: SafeRecord.Body) { effects.append(.post(SafeRecord(id, body))) }
+
+    /// Once for each safe, so that repeats cannot bury other security events.
+    func raiseWrongHalf(of safe: StoredSafe) {
+        if alarmed.insert(safe.id).inserted { effects.append(.event(.wrongHalf, safe.name)) }
+    }
 
     /// Those that both have approved.
     func sessions(of safe: Bytes) -> [Session] { sessions.filter { $0.half.safe == safe && $0.isRunning } }

@@ -80,7 +80,7 @@ final class Session {
         guard isRunning else {
             guard case .approve(let check) = body else { return }
             if safe.fits(check) { return run() }
-            report(.wrongHalf)
+            owner.raiseWrongHalf(of: safe)
             return end(.wrongHalf)
         }
         switch body {

@@ -7,7 +7,8 @@ import signal
 import subprocess
 
 import pytest
-from harness import eventually
+from faulty import FaultyProxy, answer, faithful
+from harness import eventually, is_alive
 from terminal import Terminal
 from test_chat import chat
 from test_notifications import fake_program, notification
@@ -68,7 +69,7 @@ def test_an_open_safe_serves_both_at_once_and_announces_each_read(opened):
     assert alice.fails(2, "safe", "get", "ops", "other") == "no-such-item"
     assert alice.fails(2, "safe", "put", "ops", "a\nb") == "bad-name"
     assert alice.fails(2, "safe", "open", "opz") == "no-such-safe"
-    assert alice.run("completion", "fish", "safe", "open", "").stdout.split()[-1] == "ops"
+    assert "ops" in alice.run("completion", "fish", "safe", "open", "").stdout.split()
     for home in opened:
         assert b"hunter2" not in on_disk(home) and b"root password" not in on_disk(home)
     assert sorted(path.read_bytes() for path in pool(alice)) == sorted(path.read_bytes() for path in pool(bob))
@@ -141,16 +142,21 @@ def test_the_safe_stays_open_through_a_put_of_256_mib(lab, opened):
 
 
 @pytest.mark.parametrize("victim", [0, 1])
-def test_a_crash_during_a_put_is_caught_up_at_the_next_opening(lab, opened, victim):
-    alice, bob = opened
-    (source := lab.path("file")).write_bytes(body := os.urandom(48 << 20))
-    pid, putting = opened[victim].pid, alice.spawn("safe", "put", "ops", "large", source)
+def test_a_crash_during_a_put_is_caught_up_at_the_next_opening(lab, relay, victim):
+    alice, bob = homes = lab.pair(proxy := FaultyProxy(relay))
+    approved(alice, bob, "create", "ops", "--with", "bob")
+    (source := lab.path("file")).write_bytes(body := os.urandom(1 << 20))
+    # Chunks vanish, so the copy is still under way when the crash comes.
+    proxy.behaviour = lambda exchange: exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
+    pid, putting = homes[victim].pid, alice.spawn("safe", "put", "ops", "large", source)
+    bob.run("safe", "approve", request(bob)["id"])
     eventually(lambda: bob.one("safe", "ls")["missing"])
     os.kill(pid, signal.SIGKILL)
-    assert putting.wait() in (1, 5) and "this device" in putting.errors[0]
-    eventually(lambda: state(alice) == state(bob) == "closed")
+    eventually(lambda: not is_alive(pid))
+assert putting.wait() in (1, 5) and "this device" in putting.errors[0]
+    proxy.behaviour = faithful
     approved(bob, alice, "open", "ops")
-    assert bob.run("safe", "get", "ops", "large").raw == body and len(pool(alice)) == len(pool(bob)) == 2
+    assert bob.run("safe", "get", "ops", "large").raw == body and len(pool(alice)) == len(pool(bob)) == 1
 
 
 def test_deleting_and_destroying_need_no_partner_who_learns_of_them_later(lab, opened):

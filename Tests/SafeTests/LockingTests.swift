@@ -59,8 +59,9 @@ import Testing
 
     @Test func anOpenSafeOutlastsTheReplacementOfItsSession() throws {
         let pair = try Partners()
+        pair.pause(.seconds(585))
         try pair.open()
-        pair.pause(.minutes(11))
+        pair.pause(.seconds(30))
         #expect(pair.alice.isOpen && pair.bob.isOpen)
     }
 

@@ -70,7 +70,8 @@ import Testing
         try pair.restart(damaged)
         let job = try pair.start(.open, by: pair.alice)
         #expect(pair.alice.failure(of: job) == "wrong-half" && pair.bob.events.last == .wrongHalf)
-        #expect(pair.bob.safes?.requests.isEmpty == true)
+        try pair.start(.open, by: pair.alice)
+        #expect(pair.bob.safes?.requests.isEmpty == true && pair.bob.events.count { $0 == .wrongHalf } == 1)
     }
 
     @Test func anApproverWithTheWrongHalfGetsNoShare() throws {

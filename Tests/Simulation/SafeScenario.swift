@@ -212,9 +212,11 @@ extension [UInt8] {
     package func holds(_ part: Bytes) -> Bool {
         withUnsafeBytes { whole in
             var start = 0
-            while start + part.count <= count {
-                if memcmp(whole.baseAddress! + start, part, part.count) == 0 { return true }
-                start += 1
+            while start + part.count <= count,
+                let found = memchr(whole.baseAddress! + start, Int32(part[0]), count - part.count - start + 1)
+            {
+                if memcmp(found, part, part.count) == 0 { return true }
+                start = UnsafeRawPointer(found) - whole.baseAddress! + 1
             }
             return false
         }

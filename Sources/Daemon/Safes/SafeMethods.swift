@@ -56,7 +56,8 @@ extension SafeService {
             let item = Item(name: result["item"].text, object: entry.object, key: key, size: entry.size, time: 0)
             result = ["entry": JSON(item.encoded.hex)]
         case .success(.encrypt(let key)):
-            waiters[job] = waiter
+            (waiters[job], call.client.isStreaming) = (waiter, true)
+
             result = ["put": JSON(job), "key": JSON(key.revealed.hex)]
         }
         call.succeed(result)
@@ -121,7 +122,7 @@ extension SafeService {
             try begin(safes, job)
             waiters[job] = Waiter(contact: contact, call: call, result: result)
         }
-        if call.method == "safe.put" { call.client.isStreaming = true }
+
     }
 
     /// Asking is this person's approval.
