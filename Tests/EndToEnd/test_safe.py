@@ -123,7 +123,11 @@ def test_silence_locks_the_safe_and_stops_a_put(relay, opened, fault):
     alice, bob = opened
     putting = alice.spawn("safe", "put", "ops", "slow", stdin=subprocess.PIPE)
     eventually(lambda: len(events(bob, "adding")) == 2)
-    {"death": bob.kill, "cut link": relay.kill, "frozen relay": lambda: relay.process.child.send_signal(signal.SIGSTOP)}[fault]()
+    {
+        "death": bob.kill,
+        "cut link": relay.kill,
+        "frozen relay": lambda: relay.process.child.send_signal(signal.SIGSTOP),
+    }[fault]()
     eventually(lambda: state(alice) == "closed", patience=3)
     assert events(alice, "closed")[0]["reason"] == "safe-silent"
     assert putting.wait() == 5 and len(pool(alice)) == 1
@@ -147,13 +151,15 @@ def test_a_crash_during_a_put_is_caught_up_at_the_next_opening(lab, relay, victi
     approved(alice, bob, "create", "ops", "--with", "bob")
     (source := lab.path("file")).write_bytes(body := os.urandom(1 << 20))
     # Chunks vanish, so the copy is still under way when the crash comes.
-    proxy.behaviour = lambda exchange: exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
+    proxy.behaviour = (
+        lambda exchange: exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
+    )
     pid, putting = homes[victim].pid, alice.spawn("safe", "put", "ops", "large", source)
     bob.run("safe", "approve", request(bob)["id"])
     eventually(lambda: bob.one("safe", "ls")["missing"])
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not is_alive(pid))
-assert putting.wait() in (1, 5) and "this device" in putting.errors[0]
+    assert putting.wait() in (1, 5) and "this device" in putting.errors[-2]
     proxy.behaviour = faithful
     approved(bob, alice, "open", "ops")
     assert bob.run("safe", "get", "ops", "large").raw == body and len(pool(alice)) == len(pool(bob)) == 1
@@ -165,7 +171,9 @@ def test_deleting_and_destroying_need_no_partner_who_learns_of_them_later(lab, o
     bob.run("stop")
     shutil.copytree(bob.path, old := lab.path("old"))
     alice.run("stop")
-    assert alice.fails(2, "safe", "rm", "ops", "root password") == alice.fails(2, "safe", "destroy", "ops") == "needs-yes"
+    assert (
+        alice.fails(2, "safe", "rm", "ops", "root password") == alice.fails(2, "safe", "destroy", "ops") == "needs-yes"
+    )
     alice.run("safe", "rm", "ops", "root password", "--yes")
     eventually(lambda: events(bob, "deleted"))
     bob.run("stop")
