@@ -62,7 +62,7 @@ import Wire
         let file = try alice.seal(text)
         let changes: [(inout Pairings) -> Void] = [
             { $0.identity = X25519(entropy: world.entropy) }, { $0.contacts[0].peerKey = world.entropy.bytes(32) },
-            { $0.contacts[0].pairKey = world.entropy.secret() },
+            { $0.contacts[0].keys = PairKeys(key: world.entropy.secret(), session: world.entropy.secret()) },
         ]
         for change in changes {
             var pairings = try Pairings(bob.disk)

@@ -157,3 +157,32 @@ def test_a_new_device_with_a_code_asks_for_it_again(lab, relay):
     new.run("vault", "code", "--new-code-file", code_file)
     assert "--code-file" in new.run("move", "receive", "--relay", relay.address, "--no-wait", status=2).stderr
     assert new.one("move", "receive", "--relay", relay.address, "--no-wait", "--code-file", code_file)["code"]
+
+
+def approve(home):
+    [request] = eventually(lambda: home.json("safe", "requests"))
+    home.run("safe", "approve", request["id"])
+
+
+def test_prekeys_and_safes_arrive_and_sealed_files_in_transit_still_open(lab, relay, pair):
+    old, bob = pair
+    for words in (["create", "ops", "--with", "bob"], ["open", "ops"]):
+        asking = old.spawn("safe", *words)
+        approve(bob)
+        assert asking.wait() == 0
+    old.run("safe", "put", "ops", "root", input="hunter2")
+    to_alice, to_bob = bob.run("seal", "alice", input="for alice").raw, old.run("seal", "bob", input="for bob").raw
+
+    new = move(lab, old, relay)
+    converse(new, bob)
+
+    assert stored(old, "pool") == old.json("safe", "ls") == [] and old.run("unseal", input=to_alice, status=4)
+    assert new.run("unseal", input=to_alice).stdout == "for alice"
+    opened = bob.run("unseal", input=to_bob)
+    assert opened.stdout == "for bob" and "device" in opened.stderr
+    assert bob.run("unseal", input=new.run("seal", "bob", input="fresh").raw).stdout == "fresh"
+    assert bob.fails(4, "safe", "open", "ops") == "unverified"
+    bob.run("verify", "alice", new.one("verify", "bob")["sas"])
+    asking = new.spawn("safe", "get", "ops", "root")
+    approve(bob)
+    assert asking.wait() == 0 and asking.lines == ["hunter2"]

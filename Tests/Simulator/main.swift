@@ -15,7 +15,11 @@ for seed in first..<first + count {
     do {
         let totals = try Scenario.run(seed: seed)
         (messages, frames) = (messages + totals.messages, frames + totals.frames)
-        try MoveScenario.run(seed: seed)
+        switch seed % 3 {
+        case 0: try MoveScenario.run(seed: seed / 3)
+        case 1: _ = try SealingScenario.run(seed: seed / 3)
+        default: _ = try SafeScenario.run(seed: seed / 3)
+        }
     } catch {
         Descriptor.output.say("\(error)")
         failures += 1

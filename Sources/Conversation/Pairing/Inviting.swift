@@ -9,14 +9,15 @@ final class Inviting: Party {
     private let context: Context
     private let setup: HandshakeSetup
     private let stream: StreamID
-    private let prekeys: Prekeys
+    /// Only until the burn: a copy here would outlast their deletion from the contact.
+    private var prekeys: Prekeys
     private var attempts = Attempts()
     /// Attempts that were refused as reuse, so that a repeated message 3 is told the same and raises no second alarm.
     private var refused: [Bytes] = []
 
     init(_ invitation: Invitation, device: Device) {
         (self.invitation, self.device, context) = (invitation, device, device.context)
-        prekeys = Prekeys(entropy: context.entropy)
+        prekeys = invitation.state == .open ? Prekeys(entropy: context.entropy) : Prekeys()
         setup = .pairing(
             invitation.code, as: .inviter, identity: context.pairings.identity, suites: context.suites,
             greeting: prekeys.greeting)
@@ -108,7 +109,7 @@ final class Inviting: Party {
                 $0.put(draft)
             })
         else { return }
-        invitation = draft
+        (invitation, prekeys) = (draft, Prekeys())
         attempts.forget(attempt)
         context.report(.paired(contact))
         device.add(Peer(contact, stream: stream, session: result.session, context: context))

@@ -24,7 +24,7 @@ package struct Contact: Equatable {
     /// Ours.
     package let role: Role
     package var peerKey: Bytes
-    package internal(set) var keys: PairKeys
+    package var keys: PairKeys
     /// A joiner's, during a handover.
     package internal(set) var nextKeys: PairKeys?
     /// Newest first, for sealed files in transit.

@@ -21,7 +21,7 @@ extension Command {
             var move = try run.resumedMove(on: "new")
             if move == nil {
                 // In hidden mode a mistyped code opens an empty vault too, and would be the only way to all that arrives.
-                if try run.call("vault.status")["code"].isTrue { _ = try run.unlock(askingTwice: true) }
+                if try run.call("vault.status")["code"].isTrue { try run.call("unlock", run.code(twice: true)) }
                 move = try run.call(
                     "move.receive",
                     ["relays": JSON(relays), "ttl": JSON(life.seconds), "require_pq": run.flag("require-pq")])
