@@ -69,7 +69,7 @@ def test_an_open_safe_serves_both_at_once_and_announces_each_read(opened):
     assert alice.fails(2, "safe", "get", "ops", "other") == "no-such-item"
     assert alice.fails(2, "safe", "put", "ops", "a\nb") == "bad-name"
     assert alice.fails(2, "safe", "open", "opz") == "no-such-safe"
-    assert "ops" in alice.run("completion", "fish", "safe", "open", "").stdout.split()
+    assert "ops" in alice.run("completion", "fish", "dyad", "safe", "open", "").stdout.split()
     for home in opened:
         assert b"hunter2" not in on_disk(home) and b"root password" not in on_disk(home)
     assert sorted(path.read_bytes() for path in pool(alice)) == sorted(path.read_bytes() for path in pool(bob))
