@@ -7,6 +7,8 @@ protocol Party: AnyObject {
     func receive(_ blob: Bytes, from mailbox: Mailbox)
     /// A sweep found the mailbox empty.
     func drained(_ mailbox: Mailbox)
+    /// The driver has gained or lost its connection to a mailbox that was sought.
+    func reach(_ mailbox: Mailbox, isConnected: Bool)
     /// Its relay is back, and may have lost whatever it held.
     func regained()
     /// Does what is due, and returns when it next needs a turn.
@@ -15,6 +17,7 @@ protocol Party: AnyObject {
 
 extension Party {
     func drained(_ mailbox: Mailbox) {}
+    func reach(_ mailbox: Mailbox, isConnected: Bool) {}
 }
 
 /// What all of a device's parties share: the time of this step, the stored records, and the effects so far.
@@ -33,6 +36,9 @@ final class Context {
     var freshPackets: UInt64 = 0
     private(set) var routes: [Mailbox: any Party] = [:]
     private(set) var sweeps: Set<Mailbox> = []
+    private(set) var sought: Set<Mailbox> = []
+    /// Whether its owner has turned the local network on.
+    var usesLAN: Bool
     /// Parties that have something to do. An array, so that a run can be replayed exactly.
     private(set) var awake: [any Party] = []
     private var awakeIDs: Set<ObjectIdentifier> = []
@@ -42,6 +48,7 @@ final class Context {
         save: @escaping (Pairings) throws(Failure) -> Void
     ) {
         (self.pairings, self.suites, self.entropy, self.now, self.save) = (pairings, suites, entropy, now, save)
+        usesLAN = pairings.usesLAN
     }
 
     /// Storing is the one thing not left as an effect: what follows must not happen unless it succeeded.
@@ -76,8 +83,25 @@ final class Context {
         effects.append(once ? .sweep(mailbox) : .listen(mailbox))
     }
 
+    func seek(_ mailbox: Mailbox, for party: any Party) {
+        routes[mailbox] = party
+        sought.insert(mailbox)
+        effects.append(.seek(mailbox))
+    }
+
+    /// Changes what a party that is pairing listens to.
+    func watch(_ wanted: [Mailbox], insteadOf present: inout [Mailbox], for party: any Party) {
+        for mailbox in present where !wanted.contains(mailbox) { ignore(mailbox) }
+        for mailbox in wanted where !present.contains(mailbox) { watch(mailbox, for: party) }
+        present = wanted
+    }
+
+    /// Every way that a code leads.
+    func ways(of code: PairingCode) -> [RelayAddress] { (usesLAN ? [.local] : []) + code.relays }
+
     func ignore(_ mailbox: Mailbox) {
         sweeps.remove(mailbox)
+        sought.remove(mailbox)
         if routes.removeValue(forKey: mailbox) != nil { effects.append(.ignore(mailbox)) }
     }
 

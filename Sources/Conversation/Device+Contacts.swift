@@ -11,7 +11,7 @@ extension Device {
         let older = openInvitation(named: name)
         let name = try freeName(name, exceptFor: older)
         try checkRoom(codes: invitations.count)
-        try Self.check(relays)
+        try checkWays(relays)
         guard (.seconds(1)...PairingCode.lifeLimit).contains(life) else {
             throw .usage("a code lives from 1s to 1h", remedy: "choose a --ttl in that range")
         }
@@ -58,7 +58,7 @@ extension Device {
                 remedy: "run 'dyad join' on the other device, or with another --home")
         }
         if requireHybrid || code.flags.contains(.requiresHybrid) { try checkHybrid() }
-        try Self.check(code.relays)
+        try checkWays(code.relays)
         let earlier = joins.first { $0.name.lowercased() == name.trimmed.lowercased() }
         let unconfirmed = (try? peer(named: name)).flatMap { $0.contact.pending == nil ? nil : $0 }
         if let unconfirmed, unconfirmed.contact.pending?.code == code { return unconfirmed.contact.name }
@@ -120,6 +120,15 @@ extension Device {
     static func check(_ relays: [RelayAddress]) throws(Failure) {
         guard (1...PairingCode.relayLimit).contains(relays.distinct.count) else {
             throw .usage("a pair uses one to \(PairingCode.relayLimit) relays", remedy: "name that many")
+        }
+    }
+
+    private func checkWays(_ relays: [RelayAddress]) throws(Failure) {
+        guard relays.isEmpty else { return try Self.check(relays) }
+        guard context.usesLAN else {
+            throw Failure(
+                .usage, "lan-off", "a code with no relay works only on the local network, which is off here",
+                remedy: "turn it on with 'dyad config set lan on'")
         }
     }
 

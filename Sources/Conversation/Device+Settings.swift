@@ -6,6 +6,7 @@ import Wire
 extension Device {
     package func set(_ key: String, to value: String?) throws(Failure) {
         try context.commit { $0.settings[key] = value }
+        useLAN(pairings.usesLAN)
     }
 
     package func configure(relays: [RelayAddress]) throws(Failure) {

@@ -21,6 +21,10 @@ package struct PeerStatus {
     package let roundTrip: Duration?
     package let relays: [RelayAddress]
     package let preferredRelay: RelayAddress?
+    /// What we send goes over the local network, and by no relay.
+    package let isDirect: Bool
+    /// The local network carries both ways, whether or not a relay does too.
+    package let isNearby: Bool
     package let queued: Int
     package let unread: Int
     /// The peer has so much unread that it takes no more.
@@ -41,11 +45,16 @@ extension Device {
                 .silent
             } else { .connected }
         let outbox = peer.delivery[outbox: .messages]
+        let local = peer.addresses.local
+        let isNearby =
+            !local.reached.isEmpty && local.lastHeard.map { (peer.lastHeard ?? $0) - $0 < .milliseconds(1500) } == true
         let lanes = Packet.Lane.allCases.map { peer.delivery[outbox: $0].cost + peer.delivery[inbox: $0].cost }
         return PeerStatus(
             contact: peer.contact, connection: connection, lastHeard: peer.lastHeard,
             roundTrip: peer.delivery.roundTrip,
-            relays: peer.addresses.relays, preferredRelay: peer.addresses.preferred, queued: outbox.queuedCount,
+            relays: peer.addresses.relays, preferredRelay: peer.addresses.preferred,
+            isDirect: local.isTrusted || (!local.reached.isEmpty && peer.addresses.relays.isEmpty), isNearby: isNearby,
+            queued: outbox.queuedCount,
             unread: peer.unread.count,
             isHeldBack: connection == .connected && outbox.isHeldBack && peer.terms.theirs != nil,
             peerLifetime: peer.terms.theirs?.currentLifetime.duration, memory: lanes.reduce(peer.history.cost, +))

@@ -93,9 +93,22 @@ package final class Device {
         context.wake(party)
     }
 
+    package func reach(_ mailbox: Mailbox, isConnected: Bool) {
+        guard let party = context.routes[mailbox] else { return }
+        party.reach(mailbox, isConnected: isConnected)
+        context.wake(party)
+    }
+
+    func useLAN(_ isOn: Bool) { if exchange(&context.usesLAN, with: isOn) != isOn { parties.forEach(context.wake) } }
+
     /// Its driver stopped watching its mailboxes for a while.
     package func watchAgain() {
         for (mailbox, party) in context.routes {
+            guard !context.sought.contains(mailbox) else {
+                reach(mailbox, isConnected: false)
+                context.seek(mailbox, for: party)
+                continue
+            }
             context.watch(mailbox, for: party, once: context.sweeps.contains(mailbox))
             regained(mailbox)
         }

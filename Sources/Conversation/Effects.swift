@@ -19,6 +19,8 @@ package enum Effect {
     case listen(Mailbox)
     /// Fetch until it is found empty, however long that takes, then call `drained`.
     case sweep(Mailbox)
+    /// Keep a connection to this mailbox of the local network whenever it is there, and say so with `reach`.
+    case seek(Mailbox)
     case ignore(Mailbox)
     case notice(Notice)
 }

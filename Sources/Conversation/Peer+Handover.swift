@@ -78,6 +78,12 @@ extension Peer {
         rekeying.next?.addresses.drained(mailbox, in: context)
     }
 
+    func reach(_ mailbox: Mailbox, isConnected: Bool) {
+        addresses.local.reach(mailbox, isConnected: isConnected)
+        rekeying.next?.addresses.local.reach(mailbox, isConnected: isConnected)
+        if isConnected { regained() }
+    }
+
     func closeMailboxes() {
         addresses.close(in: context)
         rekeying.next?.addresses.close(in: context)

@@ -51,6 +51,7 @@ final class Peer: Party {
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
         guard canConnect, let envelope = open(blob, from: mailbox) else { return }
+        if mailbox.relay.isLocal { addresses.local.heard(at: now) }
         guard envelope.kind == .ratchet else {
             addresses.heard(on: mailbox, context.now)
             return perform(reconnection.receive(envelope, by: mailbox.relay, in: context), for: mailbox.relay)
@@ -85,7 +86,7 @@ final class Peer: Party {
         if sessions.advance(to: now) { reconnection.wantSession(urgent: false, in: context) }
         perform(reconnection.advance(in: context), for: nil)
         if sessions.current != nil {
-            if delivery.checkTimer(at: now, entropy: context.entropy) { addresses.failOver() }
+            if delivery.checkTimer(at: now, entropy: context.entropy) { addresses.failOver(at: now) }
             sendPackets()
         }
         return earliest(
@@ -124,7 +125,10 @@ final class Peer: Party {
         (lastHeard, wayBack) = (now, mailbox.relay)
         context.freshPackets += 1
         addresses.heard(on: mailbox, context.now)
-        if news.endsDoubt { addresses.prefer(mailbox.relay) }
+        if news.endsDoubt {
+            addresses.prefer(mailbox.relay)
+            if addresses.local.doubtedUntil != nil { addresses.local.doubt(at: now) }
+        }
         if news.isProgress, sessions.peerAnswered(at: now) { raise(.replacementOverdue) }
         if isCurrent, packet.carriesMessages { sessions.carriedMessage(at: now) }
         while let ping = pings.first, ping.packet <= delivery.acknowledged {

@@ -9,10 +9,11 @@ import Vault
 import Wire
 
 /// Drives one home's `Device`: gives it the time, carries out its effects, and serves the socket.
-package final class Daemon: TransportDelegate {
+package final class Daemon: LocalNetworkDelegate {
     let home: Home
     let loop: EventLoop
     let transport: Transport
+    let local: LocalNetwork
     let listener: Listener
     let started = System.now
     private let lock: HomeLock
@@ -54,10 +55,11 @@ package final class Daemon: TransportDelegate {
         (self.home, self.lock) = (home, lock)
         loop = try EventLoop()
         transport = try Transport(loop: loop)
+        local = LocalNetwork(loop: loop)
         notifier = Notifier(loop: loop)
         listener = try Listener(ControlSocket(directory: home.directory), loop: loop)
 
-        transport.delegate = self
+        (transport.delegate, local.delegate) = (self, self)
         transport.health.onChange = { [unowned self] in relayChanged($0, $1) }
         listener.handle = { [unowned self] in handle($0) }
         listener.onClose = { [unowned self] in clientLeft($0) }
@@ -96,6 +98,11 @@ package final class Daemon: TransportDelegate {
     func drained(_ mailbox: Mailbox) { device.drained(mailbox) }
     func regained(_ mailbox: Mailbox) { device.regained(mailbox) }
 
+    func reach(_ mailbox: Mailbox, isConnected: Bool) {
+        device.reach(mailbox, isConnected: isConnected)
+        noteChange()
+    }
+
     /// Takes nothing more, but lets the last receipts out, so that the sender does not repeat what was read.
     func shutDown(knowingly: Bool = false) {
         guard !isStopping else { return }
@@ -116,6 +123,7 @@ package final class Daemon: TransportDelegate {
     /// The machine slept, this process was stopped, or the clock was stepped.
     private func woke() {
         transport.restart()
+        local.hurry()
         device.clockJumped()
     }
 
@@ -140,6 +148,10 @@ package final class Daemon: TransportDelegate {
             }
             for effect in effects {
                 switch effect {
+                case .post(let blob, let mailbox) where mailbox.relay.isLocal: local.post(blob, to: mailbox)
+                case .listen(let mailbox) where mailbox.relay.isLocal: local.listen(on: mailbox)
+                case .ignore(let mailbox) where mailbox.relay.isLocal: local.ignore(mailbox)
+                case .seek(let mailbox): local.seek(mailbox)
                 case .post(let blob, let mailbox): transport.post(blob, to: mailbox)
                 case .listen(let mailbox): transport.watch(mailbox, isSweep: false)
                 case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
@@ -151,6 +163,7 @@ package final class Daemon: TransportDelegate {
         isAdvancePlanned = false
         lock.mark(holdsMessages: state.holdsMessages || aside?.device.holdsMessages == true)
         transport.flush()
+        local.flush()
         guard state.deadline != timer?.due else { return }
         timer.take()?.timer.cancel()
         guard let due = state.deadline else { return }

@@ -71,6 +71,7 @@ extension Daemon {
         }
         lockReading()
         transport.closeAll()
+        local.closeAll()
         var opened = next
         if resumed != nil, let next, let kept = aside?.vault {
             kept.unlock(from: next)

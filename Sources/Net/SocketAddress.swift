@@ -116,7 +116,7 @@ package enum Sockets {
         return socket
     }
 
-    private static func set(_ socket: Int32, _ level: Int32, _ option: Int32, to value: Int32) {
+    static func set(_ socket: Int32, _ level: Int32, _ option: Int32, to value: Int32) {
         var value = value
         setsockopt(socket, level, option, &value, socklen_t(MemoryLayout<Int32>.size))
     }

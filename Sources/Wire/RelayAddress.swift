@@ -14,6 +14,13 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
     package let pin: Bytes?
     package let token: String?
 
+    /// Stands for the local network, where a mailbox is the recipient itself. No text parses to it.
+    package static let local = Self()
+
+    private init() { (host, port, prefix, pin, token) = ("", 0, "", nil, nil) }
+
+    package var isLocal: Bool { port == 0 }
+
     /// Takes an address as it was pasted: wrapped, or in quotes or angle brackets.
     package init(_ pasted: String) throws(Failure) {
         guard pasted.utf8.count <= 4 * Self.lengthLimit else { throw Self.bad("it is too long") }
@@ -50,7 +57,7 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
     }
 
     /// The host and port, which is all that queue addresses depend on.
-    package var authority: String { "\(bracketedHost):\(port)" }
+    package var authority: String { isLocal ? "local" : "\(bracketedHost):\(port)" }
 
     /// Without the pin and the token.
     package var location: String { "https://\(port == 443 ? bracketedHost : authority)\(prefix)" }

@@ -33,7 +33,7 @@ def test_a_message_shows_its_state_and_an_answer_is_read_when_shown(pair):
     assert bob.texts(1) == ["hello"]
     row(terminal, r"hello +read")
     bob.run("send", "alice", "\x1b[2Jhi\x07", "--wait", "read")
-    assert "connected · verified · lifetime 1d" in terminal.shows("bob  \\x1b[2Jhi\\x07")
+    assert "connected by relay · verified · lifetime 1d" in terminal.shows("bob  \\x1b[2Jhi\\x07")
 
 
 def test_editing_and_pasting(pair):

@@ -40,6 +40,7 @@ package final class MoveScenario {
 
     private func addNode() throws -> Node {
         let node = try world.addNode()
+        if dice.chance(percent: 40) { try node.act { try $0.set("lan", to: "on") } }
         node.writeFault = { [unowned self] in
             dice.chance(percent: writeFaults) ? dice.pick(Node.WriteFault.allCases) : nil
         }

@@ -25,6 +25,9 @@ package final class Node {
 
     private unowned let world: World
     private var watches: [(mailbox: Mailbox, isSweep: Bool)] = []
+    /// Its mailboxes on the local network, and those that it looks for, with whether it has been told of a connection.
+    package private(set) var announced: Set<Mailbox> = []
+    private var sought: [(mailbox: Mailbox, isConnected: Bool)] = []
     private var hasCrashed = false
     /// A sweep does not end before what it fetched has arrived.
     private var lastArrival = Instant(milliseconds: 0)
@@ -39,7 +42,11 @@ package final class Node {
         Moment(instant: world.now, unixTime: world.epoch + world.now.milliseconds / 1000 + clockOffset)
     }
 
-    package func kill() { (device, watches, isAsleep, hasCrashed) = (nil, [], false, false) }
+    package func kill() {
+        (device, watches, isAsleep, hasCrashed) = (nil, [], false, false)
+        (announced, sought) = ([], [])
+        world.lanChanged()
+    }
 
     /// Kills it first if it is running.
     package func start() throws {
@@ -68,6 +75,7 @@ package final class Node {
         guard isAsleep else { return }
         isAsleep = false
         _ = try? act { $0.clockJumped() }
+        world.lanChanged()
         for relay in world.relays where relay.isUp { regain(relay.address) }
     }
 
@@ -89,11 +97,31 @@ package final class Node {
         for effect in effects {
             switch effect {
             case .post(let blob, let mailbox): world.post(blob, to: mailbox, from: self)
+            case .listen(let mailbox) where mailbox.relay.isLocal:
+                announced.insert(mailbox)
+                world.lanChanged()
+            case .seek(let mailbox):
+                sought.append((mailbox, false))
+                world.lanChanged()
+            case .ignore(let mailbox) where mailbox.relay.isLocal:
+                announced.remove(mailbox)
+                sought.removeAll { $0.mailbox == mailbox }
+                world.lanChanged()
             case .listen(let mailbox): watch(mailbox, isSweep: false)
             case .sweep(let mailbox): watch(mailbox, isSweep: true)
             case .ignore(let mailbox): watches.removeAll { $0.mailbox == mailbox }
             case .notice(let notice): note(notice)
             }
+        }
+    }
+
+    func lookAround() {
+        for (mailbox, was) in sought where !isAsleep {
+            guard was != (world.listener(for: mailbox) != nil),
+                let index = sought.firstIndex(where: { $0.mailbox == mailbox })
+            else { continue }
+            sought[index].isConnected = !was
+            try? act { $0.reach(mailbox, isConnected: !was) }
         }
     }
 

@@ -39,7 +39,9 @@ package final class Scenario {
             ledger.posted($0)
             recorded.append(($0.blob, $0.mailbox))
         }
+        let usesLAN = dice.chance(percent: 30)
         for node in nodes {
+            if usesLAN { try node.act { try $0.set("lan", to: "on") } }
             node.onNotice = { [unowned self] in ledger.noticed($0, at: world.now) }
             node.writeFault = { [unowned self] in
                 dice.chance(percent: writeFaults) ? dice.pick(Node.WriteFault.allCases) : nil
@@ -168,7 +170,8 @@ package final class Scenario {
         case 3, 4: cuts[side] = dice.pick([(false, false), (false, false), (true, false), (false, true)])
         case 5: world.set(relay, up: !relay.isUp)
         case 6: for isUp in [false, true] { world.set(relay, up: isUp) }
-        case 7: relay.swallows.toggle()
+        case 7:
+            if dice.chance(percent: 50) { relay.swallows.toggle() } else { world.lan = dice.pick(World.LAN.allCases) }
         case 8, 9, 10: try node.start()
         case 11: node.kill()
         case 12, 13: if node.isAsleep { node.wake() } else { node.sleep() }

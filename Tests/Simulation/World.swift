@@ -43,6 +43,10 @@ package final class World {
     package var observe: (Transit) -> Void = { _ in }
     package static func steady(_: Transit) -> [Duration] { [.milliseconds(10)] }
 
+    /// A network that `swallows` keeps its connections up and carries nothing.
+    package enum LAN: CaseIterable { case up, down, swallows }
+    package var lan = LAN.up { didSet { lanChanged() } }
+    private var isLookPlanned = false
     /// Time has stopped, because something is always due.
     package private(set) var isSpinning = false
     /// Latest first.
@@ -96,6 +100,9 @@ package final class World {
 
     /// Puts a blob in a queue, as the relay's operator could.
     package func inject(_ blob: Bytes, into mailbox: Mailbox) {
+        if mailbox.relay.isLocal, lan == .up {
+            _ = try? listener(for: mailbox)?.act { $0.receive(blob, from: mailbox) }
+        }
         guard let relay = relay(of: mailbox) else { return }
         relay.load += blob.count
         guard !relay.swallows else { return }
@@ -107,6 +114,17 @@ package final class World {
         let transit = Transit(blob: blob, mailbox: mailbox, node: node, isUpload: true)
         observe(transit)
         for delay in network(transit) { after(delay) { [unowned self] in inject(blob, into: mailbox) } }
+    }
+
+    func listener(for mailbox: Mailbox) -> Node? { lan == .down ? nil : nodes.first { $0.announced.contains(mailbox) } }
+
+    /// Devices notice a moment later.
+    func lanChanged() {
+        guard !exchange(&isLookPlanned, with: true) else { return }
+        after(.milliseconds(300)) { [unowned self] in
+            isLookPlanned = false
+            for node in nodes { node.lookAround() }
+        }
     }
 
     /// Nil while the relay is down.

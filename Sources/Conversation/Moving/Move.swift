@@ -42,6 +42,7 @@ final class Move: Party {
             link throws(Failure) in try context.commit { $0.move?.link = link.encoded }
         }
         link.isLink = true
+        link.useLAN(context.usesLAN)
         context.wake(self)
     }
 
@@ -86,6 +87,7 @@ final class Move: Party {
             $0.move?.stage = stage
             $0.move?.since = context.now.unixTime
         }
+        device.useLAN(context.pairings.usesLAN)
         let wasSuspended = state.suspendsDevice
         state = context.pairings.move ?? state
         if state.suspendsDevice != wasSuspended {
@@ -116,6 +118,11 @@ final class Move: Party {
         context.wake(self)
     }
 
+    func reach(_ mailbox: Mailbox, isConnected: Bool) {
+        link.now = context.now
+        link.reach(mailbox, isConnected: isConnected)
+    }
+
     func regained() {
         link.now = context.now
         for party in link.parties { party.regained() }
@@ -124,6 +131,7 @@ final class Move: Party {
     func advance() -> Instant? {
         guard device.move === self else { return nil }
         link.now = context.now
+        link.useLAN(context.usesLAN)
         link.clockJumped()
         var effects = link.advance()
         repeat {
@@ -151,6 +159,7 @@ final class Move: Party {
         case .post: context.effects.append(effect)
         case .listen(let mailbox): context.watch(mailbox, for: self)
         case .sweep(let mailbox): context.watch(mailbox, for: self, once: true)
+        case .seek(let mailbox): context.seek(mailbox, for: self)
         case .ignore(let mailbox): context.ignore(mailbox)
         case .notice(.connected):
             (theirs, told) = (nil, nil)

@@ -12,6 +12,7 @@ final class Inviting: Party {
     /// Only until the burn: a copy here would outlast their deletion from the contact.
     private var prekeys: Prekeys
     private var attempts = Attempts()
+    private var mailboxes: [Mailbox] = []
     /// Attempts that were refused as reuse, so that a repeated message 3 is told the same and raises no second alarm.
     private var refused: [Bytes] = []
 
@@ -22,11 +23,10 @@ final class Inviting: Party {
             invitation.code, as: .inviter, identity: context.pairings.identity, suites: context.suites,
             greeting: prekeys.greeting)
         stream = context.entropy.number()
-        for mailbox in mailboxes { context.watch(mailbox, for: self) }
+
         context.wake(self)
     }
 
-    private var mailboxes: [Mailbox] { invitation.code.relays.map { .rendezvous(psk: invitation.code.psk, relay: $0) } }
     private var remainingLife: Int64 { invitation.code.expires - context.now.unixTime }
 
     /// It holds from now on even if the disk refuses, in which case the write is tried again.
@@ -52,6 +52,10 @@ final class Inviting: Party {
 
     func advance() -> Instant? {
         if remainingLife > 0 {
+            let wanted = context.ways(of: invitation.code).map {
+                Mailbox.rendezvous(psk: invitation.code.psk, relay: $0)
+            }
+            context.watch(wanted, insteadOf: &mailboxes, for: self)
             let isStored =
                 context.pairings.invitations.contains(invitation) || context.commitOrReport { $0.put(invitation) }
             return context.now.instant + .seconds(isStored ? remainingLife : 1)

@@ -74,8 +74,9 @@ final class Joining: Party {
             device.joins.removeAll { $0 === self }
             return nil
         }
+        listen()
         if retry.fire(at: now, pause: .milliseconds(500) ... .seconds(30), entropy: context.entropy) {
-            for relay in code.relays {
+            for relay in context.ways(of: code) {
                 context.post(envelope, to: .rendezvous(psk: code.psk, relay: relay), of: .inviter, psk: code.psk)
             }
         }
@@ -96,14 +97,16 @@ final class Joining: Party {
     }
 
     private func enter(_ next: Stage) {
-        let attempt = outgoing?.attempt
         (stage, retry) = (next, Retry(now: context.now.instant))
         context.wake(self)
-        guard outgoing?.attempt != attempt else { return }
-        replies.forEach(context.ignore)
-        replies =
-            outgoing.map { frame in code.relays.map { .reply(psk: code.psk, attempt: frame.attempt, relay: $0) } } ?? []
-        for mailbox in replies { context.watch(mailbox, for: self) }
+        listen()
+    }
+
+    private func listen() {
+        let wanted = outgoing.map { frame in
+            context.ways(of: code).map { Mailbox.reply(psk: code.psk, attempt: frame.attempt, relay: $0) }
+        }
+        context.watch(wanted ?? [], insteadOf: &replies, for: self)
     }
 
     /// The contact is on disk before message 3 leaves, so the inviter can never hold a pair key that we have lost.

@@ -47,6 +47,8 @@ package struct Pairings {
 
     package internal(set) var move: MoveState?
 
+    package var usesLAN: Bool { settings["lan"] == "on" }
+
     package init(entropy: any Entropy) { identity = X25519(entropy: entropy) }
 
     package init(_ bytes: Bytes) throws(Malformed) {

@@ -53,7 +53,7 @@ struct Rotation {
 
 /// A pair's mailboxes: which to watch, and which to post to.
 struct Addresses {
-    enum Route {
+    enum Route: Equatable {
         case everyRelay
         case preferred
         case relay(RelayAddress)
@@ -75,10 +75,11 @@ struct Addresses {
     private(set) var preferred: RelayAddress?
     /// The relay that was preferred when an answer last failed to come.
     private var suspect: RelayAddress?
+    var local = LocalPath()
 
     init(key: Secret, role: Role, now: Instant) { (self.key, self.role, rotation) = (key, role, Rotation(now: now)) }
 
-    var deadline: Instant { rotation.nextSweep }
+    var deadline: Instant { min(rotation.nextSweep, local.doubtedUntil ?? rotation.nextSweep) }
 
     mutating func use(_ relays: [RelayAddress]) {
         (self.relays, listening, outgoing) = (relays, [], ([], []))
@@ -86,6 +87,7 @@ struct Addresses {
     }
 
     mutating func refresh(for party: any Party, widely: Bool, in context: Context) {
+        local.refresh(key: key, role: role, for: party, in: context)
         let days = rotation.listening(context.now, widely: widely)
         let sweeps = rotation.sweeps(context.now, entropy: context.entropy).filter { !days.contains($0) }
         guard days != listening || !sweeps.isEmpty else { return }
@@ -103,7 +105,10 @@ struct Addresses {
         drop(in: context) { $0.isSweep && $0.mailbox == mailbox }
     }
 
-    mutating func close(in context: Context) { drop(in: context) { _ in true } }
+    mutating func close(in context: Context) {
+        drop(in: context) { _ in true }
+        local.close(in: context)
+    }
 
     /// A replayed handshake can get here too, but only on the day and the relay that it was written for.
     mutating func heard(on mailbox: Mailbox, _ now: Moment) {
@@ -111,8 +116,10 @@ struct Addresses {
     }
 
     /// No answer came, so the next relay gets its turn.
-    mutating func failOver() {
-        guard let index = relays.firstIndex(where: { $0 == preferred }) else { return }
+    mutating func failOver(at now: Instant) {
+        let wasDirect = local.isTrusted
+        local.doubt(at: now)
+        guard !wasDirect, let index = relays.firstIndex(where: { $0 == preferred }) else { return }
         (suspect, preferred) = (preferred, relays[(index + 1) % relays.count])
     }
 
@@ -122,6 +129,9 @@ struct Addresses {
     }
 
     mutating func post(_ envelope: Envelope, _ route: Route, in context: Context) {
+        for mailbox in local.reached { context.post(envelope, to: mailbox, of: role.other, psk: key) }
+        let route = route == .relay(.local) ? .preferred : route
+        if route == .preferred, local.isTrusted { return }
         let days = rotation.sending(context.now)
         if days != outgoing.days {
             outgoing = (

@@ -13,14 +13,14 @@ extension Daemon {
         case "move.receive":
             let life = try call.count("ttl").map { Duration.seconds($0) } ?? PairingCode.defaultLife
             let relays = try relays(for: call, hint: "dyad move receive")
-            return afterReaching(relays, call) { [self] () throws(Failure) in
+            return afterFindingAWay(relays, call) { [self] () throws(Failure) in
                 try device.awaitMove(relays: relays, requireHybrid: requireHybrid, life: life)
                 return describeMove()
             }
         case "move.send":
             let code = try call.pairingCode()
             if try !call.flag("force") { try checkNothingIsLost(by: "moving") }
-            return afterReaching(code.relays, call) { [self] () throws(Failure) in
+            return afterFindingAWay(code.relays, call) { [self] () throws(Failure) in
                 try device.startMove(code: code, requireHybrid: requireHybrid)
                 try device.resumeMove(force: call.flag("force"))
                 return describeMove()

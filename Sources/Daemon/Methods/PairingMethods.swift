@@ -10,7 +10,7 @@ extension Daemon {
         var flags: PairingCode.Flags = try call.flag("exclusive") ? .exclusive : []
         if try call.flag("require_pq") || isOn(.requirePQ) { flags.insert(.requiresHybrid) }
         let life = try call.count("ttl").map { Duration.seconds($0) } ?? PairingCode.defaultLife
-        return afterReaching(relays, call) { [self] () throws(Failure) in
+        return afterFindingAWay(relays, call) { [self] () throws(Failure) in
             let invitation = try device.invite(name, relays: relays, flags: flags, life: life)
             advance()  // An older code for this name has just been revoked, and that news is not for this client.
             if waits { waiters.invitations[invitation.name] = call.client }
@@ -24,12 +24,19 @@ extension Daemon {
     /// Those for a new code. `hint` is the command that asked.
     func relays(for call: Call, hint: String) throws(Failure) -> [RelayAddress] {
         let named = try call.relays("relays")
+        if try call.flag("no_relay") {
+            guard named.isEmpty else {
+                throw .usage("--relay and --no-relay contradict each other", remedy: "leave one out")
+            }
+            return []
+        }
         let relays = named.isEmpty ? Array(device.pairings.relays.prefix(PairingCode.relayLimit)) : named
-        guard !relays.isEmpty else {
+        guard !relays.isEmpty || isOn(.lan) else {
             throw Failure(
                 .usage, "no-relay", "no relay is set, and a pair needs one that both devices can reach",
                 remedy: "run 'dyad-relay' on such a machine and keep it running, then give the address that it prints: "
-                    + "\(hint) --relay 'https://HOST:8443#pin=...'")
+                    + "\(hint) --relay 'https://HOST:8443#pin=...'; or, on one network, 'dyad config set lan on' on both"
+            )
         }
         return relays
     }
@@ -42,7 +49,7 @@ extension Daemon {
     func join(_ call: Call) throws(Failure) -> JSON? {
         let (name, code) = (try call.string("contact"), try call.pairingCode())
         let requireHybrid = try call.flag("require_pq") || isOn(.requirePQ)
-        return afterReaching(code.relays, call) { [self] () throws(Failure) in
+        return afterFindingAWay(code.relays, call) { [self] () throws(Failure) in
             waiters.joins.append((try device.join(name, code: code, requireHybrid: requireHybrid), call))
             return nil
         }
@@ -80,6 +87,22 @@ extension Daemon {
         serveReaders()
         dropAbandonedTransfers()
         return ["event": "removed", "contact": JSON(contact.name)]
+    }
+
+    /// For a code. The local network will do, unless the caller has named relays, which may be mistyped.
+    func afterFindingAWay(_ relays: [RelayAddress], _ call: Call, _ step: @escaping () throws(Failure) -> JSON?)
+        -> JSON?
+    {
+        guard !local.isStarting else {
+            loop.after(.milliseconds(5)) { [self] in answer(call) { afterFindingAWay(relays, call, step) } }
+            return nil
+        }
+        if let problem = local.problem, relays.isEmpty {
+            call.fail(problem)
+            return nil
+        }
+        let isLocalEnough = isOn(.lan) && local.problem == nil && call.params["relays"].elements.isEmpty
+        return afterReaching(isLocalEnough ? [] : relays, call, step)
     }
 
     /// Goes on once one of the relays has answered.

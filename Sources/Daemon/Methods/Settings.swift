@@ -43,6 +43,9 @@ package struct Setting: Sendable {
         return choice
     }
 
+    static let lan = Self(
+        key: "lan", help: "find contacts on the local network, and talk to them directly", standard: "off",
+        parse: onOrOff)
     static let idleLock = Self(
         key: "idle-lock", help: "how long a vault with a code stays unlocked without use, or off", standard: "15m"
     ) {
@@ -51,7 +54,7 @@ package struct Setting: Sendable {
         return Quantities.describe(max(.seconds(1), try Quantities.duration(text, for: "idle-lock")))
     }
 
-    package static let all = [idleLock, notify, notifyShow, pollWait, requirePQ, requireVerified]
+    package static let all = [idleLock, lan, notify, notifyShow, pollWait, requirePQ, requireVerified]
 
     private static func onOrOff(_ text: String) throws(Failure) -> String {
         switch text.trimmed.lowercased() {
@@ -96,6 +99,7 @@ extension Daemon {
     }
 
     func applySettings() {
+        local.turn(on: isOn(.lan))
         transport.pollWait = (try? Quantities.duration(value(of: .pollWait), for: "")) ?? Transport.longestWait
     }
 }

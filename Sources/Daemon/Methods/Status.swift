@@ -23,6 +23,7 @@ extension Daemon {
         if let (failure, time) = storeProblem, loop.now - time < .minutes(1) {
             warnings.append("\(failure.cause); \(failure.remedy)")
         }
+        warnings += local.problem.map { ["\($0.cause); \($0.remedy)"] } ?? []
         warnings += startWarning.map { [$0] } ?? []
         let codes = device.pairings.invitations.filter { $0.state == .open && $0.code.expires > System.unixTime }
         return [
@@ -37,7 +38,7 @@ extension Daemon {
     /// Nil unless every relay of the pair has failed.
     func relayTrouble(_ peer: PeerStatus) -> String? {
         let problems = peer.relays.compactMap { transport.health.records[$0]?.problem }
-        guard problems.count == peer.relays.count, let first = problems.first else { return nil }
+        guard !peer.isDirect, problems.count == peer.relays.count, let first = problems.first else { return nil }
         let limit = peer.contact.isExclusive ? " (this pair is exclusive, so no other relay is tried)" : ""
         return "no relay of \(peer.contact.name) works, so messages wait here\(limit): \(first.cause)"
     }
@@ -66,7 +67,9 @@ extension Daemon {
         let more: JSON = [
             "connection": JSON(peer.connection.rawValue), "last_heard": unixTime(peer.lastHeard),
             "round_trip_ms": JSON(peer.roundTrip?.milliseconds), "relays": JSON(peer.relays.map(\.location)),
-            "sending_by": JSON(peer.preferredRelay?.location), "queued": JSON(peer.queued), "unread": JSON(peer.unread),
+            "path": peer.isDirect ? "lan" : peer.relays.isEmpty ? .null : "relay",
+            "sending_by": JSON(peer.isDirect ? nil : peer.preferredRelay?.location), "queued": JSON(peer.queued),
+            "unread": JSON(peer.unread),
             "lifetime": JSON(contact.lifetime.value.duration.seconds), "stuck": JSON(reasonStuck(peer)),
             "notes": JSON(notes), "offered_files": JSON(files), "safe_requests": JSON(requests),
             "offered_lifetime": JSON(contact.lifetime.incoming?.value.duration.seconds),
@@ -77,6 +80,11 @@ extension Daemon {
     private func reasonStuck(_ peer: PeerStatus) -> String? {
         let name = peer.contact.name
         if peer.connection != .unsupported, let trouble = relayTrouble(peer) { return trouble }
+        if peer.relays.isEmpty, !peer.isDirect {
+            return "this pair has no relay, and "
+                + (isOn(.lan) ? "\(name) has not been found on the local network" : "the local network is off")
+                + "; messages wait here"
+        }
         switch peer.connection {
         case .unsupported:
             return

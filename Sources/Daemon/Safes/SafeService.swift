@@ -115,7 +115,7 @@ final class SafeService {
     }
 
     /// Whether the contact is reached over the local network, which a nearby safe needs.
-    private func isDirect(_ contact: Contact.ID) -> Bool { false }
+    private func isDirect(_ contact: Contact.ID) -> Bool { daemon.device.status(of: contact)?.isNearby == true }
 
     private func perform(_ effect: SafeEffect, for contact: Contact.ID) {
         switch effect {

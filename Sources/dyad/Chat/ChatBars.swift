@@ -27,7 +27,7 @@ extension Chat {
         let contact = picture["contact"]
         let isCutOff = !contact["stuck"].isNull && contact["connection"].text == "connected"
         let parts = [
-            isCutOff ? "stuck" : contact["connection"].text,
+            isCutOff ? "stuck" : contact["connection"].text + pathInWords(contact),
             contact["verified"].isTrue ? "verified" : "UNVERIFIED: /verify",
             "lifetime \(contact["lifetime"].duration)", isScrolled ? "more below: PgDn" : contact["suite"].text,
             "/help",

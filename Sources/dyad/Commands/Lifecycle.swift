@@ -108,7 +108,7 @@ extension Command {
             let heard = contact["last_heard"].isNull ? "" : ", last heard \(contact["last_heard"].ago)"
             let backlog = "\(contact["queued"].integer ?? 0) queued, \(contact["unread"].integer ?? 0) unread"
             lines.append(
-                "contact  \(contact["contact"].text): \(contact["connection"].text)\(heard); \(backlog)"
+                "contact  \(contact["contact"].text): \(contact["connection"].text)\(pathInWords(contact))\(heard); \(backlog)"
                     + (contact["verified"].isTrue ? "" : "; unverified"))
             lines += ([contact["stuck"]] + contact["notes"].elements).compactMap {
                 $0.string.map { "           " + $0 }
@@ -116,6 +116,11 @@ extension Command {
         }
         return lines
     }
+}
+
+/// Follows "connected".
+func pathInWords(_ peer: JSON) -> String {
+    peer["connection"].text != "connected" ? "" : ["lan": " by LAN", "relay": " by relay"][peer["path"].text] ?? ""
 }
 
 /// A Unix time, in the local zone.

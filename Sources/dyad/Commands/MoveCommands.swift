@@ -13,6 +13,7 @@ extension Command {
                 """,
             options: [
                 Option("relay", "ADDR", help: "a relay for the move, up to three; @FILE reads it from a file"),
+                .noRelay,
                 Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ, .noWait,
             ] + Option.code
         ) { run throws(Failure) in
@@ -24,7 +25,10 @@ extension Command {
                 if try run.call("vault.status")["code"].isTrue { try run.call("unlock", run.code(twice: true)) }
                 move = try run.call(
                     "move.receive",
-                    ["relays": JSON(relays), "ttl": JSON(life.seconds), "require_pq": run.flag("require-pq")])
+                    [
+                        "relays": JSON(relays), "ttl": JSON(life.seconds), "no_relay": run.flag("no-relay"),
+                        "require_pq": run.flag("require-pq"),
+                    ])
             }
             if let move, let code = move["code"].string {
                 if !run.isJSON { run.say("On the old device, run 'dyad move send' and paste this code:\n") }

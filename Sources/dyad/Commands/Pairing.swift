@@ -12,6 +12,7 @@ extension Command {
             """,
         options: [
             Option("relay", "ADDR", help: "a relay for this pair, up to three; @FILE reads it from a file"),
+            .noRelay,
             Option("exclusive", help: "forbid every other relay, on both devices"),
             Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ,
             Option("no-wait", help: "return at once; the daemon finishes the pairing"),
@@ -28,7 +29,7 @@ extension Command {
             "invite",
             [
                 "contact": JSON(name), "relays": JSON(relays), "exclusive": run.flag("exclusive"),
-                "ttl": JSON(life.seconds),
+                "ttl": JSON(life.seconds), "no_relay": run.flag("no-relay"),
                 "require_pq": run.flag("require-pq"), "wait": JSON(waits),
             ])
         if !run.isJSON {
@@ -139,12 +140,14 @@ extension Command {
 }
 
 extension Option {
+    static let noRelay = Option("no-relay", help: "name no relay, so that it works only on the local network")
     static let requirePQ = Option("require-pq", help: "refuse to pair unless both devices have ML-KEM")
 }
 
 extension Invocation {
     /// Shows where a code leads, before anything connects there.
     func agreeToRelays(of code: PairingCode, for what: String) throws(Failure) {
+        guard !code.relays.isEmpty else { return say("This \(what) will go over the local network, with no relay.") }
         say(
             "This \(what) will go through \(code.relays.map(\.location).joined(separator: " and "))"
                 + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))

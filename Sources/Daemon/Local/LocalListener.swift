@@ -1,0 +1,99 @@
+import Basics
+import CSystem
+import Glibc
+import Net
+import Wire
+
+/// One of our mailboxes on the local network. Each has a port of its own, so that no port outlasts a tag.
+final class LocalListener {
+    /// Connections that have proved themselves. A code may have several joiners, and a restarted peer leaves one behind.
+    private static let connectionLimit = 4
+
+    let address: LocalAddress
+    let port: UInt16
+    private let mailbox: Mailbox
+    private let socket: Int32
+    private unowned let network: LocalNetwork
+    private var connections: [LocalConnection] = []
+    private var pause: Timer?
+
+    init(_ mailbox: Mailbox, network: LocalNetwork) throws(Failure) {
+        let address = LocalAddress(queue: mailbox.queue)
+        let ports = (Array(address.port...LocalAddress.ports.upperBound) + LocalAddress.ports).prefix(64)
+        let places = ports.lazy.flatMap { port in
+            ["::", "0.0.0.0"].compactMap { SocketAddress(literal: $0, port: port) }
+        }
+        var found: (socket: Int32, port: UInt16)?
+        for place in places {
+            found = (try? Sockets.listen(on: place)).map { ($0, place.port) }
+            if found != nil { break }
+        }
+        guard let found else { throw .system("listen on the local network") }
+        (self.mailbox, self.network, self.address, socket, port) = (mailbox, network, address, found.socket, found.port)
+        try network.loop.watch(socket, for: .read) { [unowned self] _ in accept() }
+    }
+
+    deinit { Glibc.close(socket) }
+
+    func close() {
+        pause?.cancel()
+        network.loop.unwatch(socket)
+        for connection in exchange(&connections, with: []) { connection.close() }
+    }
+
+    private func accept() {
+        let loop = network.loop
+        guard network.strangers.mayEnter(at: loop.now), case let accepted = dyad_accept(socket), accepted >= 0 else {
+            loop.modify(socket, to: [])
+            pause = loop.after(.milliseconds(250)) { [self] in loop.modify(socket, to: .read) }
+            return
+        }
+        guard SocketAddress(peerOf: accepted)?.isOnLink == true else {
+            _ = Glibc.close(accepted)
+            return
+        }
+        let connection = LocalConnection(socket: accepted, to: address, isListener: true, loop: loop) {
+            [weak self] connection, event in
+            guard let self else { return connection.close() }
+            serve(connection, event)
+        }
+        connection.map { network.strangers.add($0) }
+    }
+
+    private func serve(_ connection: LocalConnection, _ event: LocalConnection.Event) {
+        switch event {
+        case .opened:
+            network.strangers.remove(connection)
+            connections.append(connection)
+            if connections.count > Self.connectionLimit { connections.removeFirst().close() }
+            network.hurry()
+        case .received(let blob): _ = network.delegate?.received(blob, from: mailbox)
+        case .closed:
+            network.strangers.remove(connection)
+            connections.removeAll { $0 === connection }
+        }
+    }
+}
+
+/// The connections, to all listeners together, that have proved nothing yet.
+struct Strangers {
+    private static let limit = 32
+    private static let perSecond = 200
+
+    private var waiting: [LocalConnection] = []
+    private var second = (start: Instant(milliseconds: 0), count: 0)
+
+    mutating func mayEnter(at now: Instant) -> Bool {
+        if now - second.start >= .seconds(1) { second = (now, 0) }
+        second.count += 1
+        return second.count <= Self.perSecond
+    }
+
+    /// The oldest gives way, so that idle connections cannot keep a contact out.
+    mutating func add(_ connection: LocalConnection) {
+        waiting.append(connection)
+        if waiting.count > Self.limit { waiting.removeFirst().close() }
+    }
+
+    mutating func remove(_ connection: LocalConnection) { waiting.removeAll { $0 === connection } }
+}

@@ -1,0 +1,49 @@
+import Basics
+import Glibc
+
+extension SocketAddress {
+    /// The other end of a connection.
+    package init?(peerOf socket: Int32) {
+        var (storage, size) = (sockaddr_storage(), socklen_t(MemoryLayout<sockaddr_storage>.size))
+        let address = withUnsafeMutablePointer(to: &storage) {
+            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                getpeername(socket, $0, &size) == 0 ? Self($0) : nil
+            }
+        }
+        guard let address else { return nil }
+        self = address
+    }
+
+    /// Whether it lies in the subnet of one of this machine's interfaces, loopback and tunnels aside.
+    package var isOnLink: Bool {
+        var list: UnsafeMutablePointer<ifaddrs>?
+        guard getifaddrs(&list) == 0, let list else { return false }
+        defer { freeifaddrs(list) }
+        let target = octets
+        return sequence(first: list) { $0.pointee.ifa_next }.contains { entry in
+            guard Int(entry.pointee.ifa_flags) & (IFF_UP | IFF_LOOPBACK | IFF_POINTOPOINT) == IFF_UP,
+                let own = entry.pointee.ifa_addr.flatMap({ Self($0) })?.octets, own.count == target.count,
+                let mask = entry.pointee.ifa_netmask.flatMap({ Self($0) })?.octets, mask.count == target.count
+            else { return false }
+            return own.indices.allSatisfy { (own[$0] ^ target[$0]) & mask[$0] == 0 }
+        }
+    }
+
+    /// Four for IPv4, also when an IPv6 socket reports it, and otherwise sixteen.
+    private var octets: Bytes {
+        let raw = withPointer { Bytes(UnsafeRawBufferPointer(start: $0, count: Int($1))) }
+        if family == AF_INET { return Bytes(raw[4..<8]) }
+        return Bytes(raw[(raw[8..<20].elementsEqual(Bytes(repeating: 0, count: 10) + [255, 255]) ? 20 : 8)..<24])
+    }
+}
+
+extension Sockets {
+    /// Has the kernel end the connection when data stays unacknowledged for 3 s, or an idle peer stops answering.
+    /// Neither wakes this process while all is well.
+    package static func expectLiveliness(of socket: Int32) {
+        set(socket, SOL_SOCKET, SO_KEEPALIVE, to: 1)
+        for (option, value) in [(TCP_KEEPIDLE, Int32(5)), (TCP_KEEPINTVL, 1), (TCP_USER_TIMEOUT, 3000)] {
+            set(socket, Int32(IPPROTO_TCP), option, to: value)
+        }
+    }
+}
