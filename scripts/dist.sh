@@ -40,7 +40,7 @@ Maintainer: dyad maintainers <dyad@example.org>
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
 Recommends: ca-certificates
-Suggests: libnotify-bin, libqrencode4, tpm2-tools, zbar-tools
+Suggests: avahi-daemon, libavahi-client3, libnotify-bin, libqrencode4, tpm2-tools, zbar-tools
 Section: net
 Priority: optional
 Description: one-to-one secure messenger for terminals and scripts

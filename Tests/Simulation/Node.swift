@@ -6,7 +6,8 @@ import Wire
 package final class Node {
     package enum WriteFault: CaseIterable { case crashBefore, crashAfter, diskFull }
 
-    package var disk: Bytes
+    package var disk: Bytes { didSet { parsed = nil } }
+private var parsed: Pairings?
     package var canRunHybrid: Bool
     package let files = MemoryStore()
     package private(set) var device: Device?
@@ -172,7 +173,12 @@ extension Node {
     package static let peer = "peer"
 
     /// As stored.
-    package var contact: Contact? { (try? Pairings(disk))?.contacts.first }
+    package var contact: Contact? { stored?.contacts.first }
+
+private var stored: Pairings? {
+parsed = parsed ?? (try? Pairings(disk))
+return parsed
+}
     package var isPaired: Bool { contact.map { $0.pending == nil } ?? false }
     package var status: PeerStatus? { device?.pairings.contacts.first.flatMap { device?.status(of: $0.id) } }
     package var unread: [String] {
@@ -209,7 +215,7 @@ extension Node {
 
     /// Whether, as stored, it has contacts and may use them.
     package var isWorkingCopy: Bool {
-        (try? Pairings(disk)).map { !$0.contacts.isEmpty && $0.move?.suspendsDevice != true } ?? false
+        stored.map { !$0.contacts.isEmpty && $0.move?.suspendsDevice != true } ?? false
     }
 
     package func awaitMove() throws -> PairingCode {
