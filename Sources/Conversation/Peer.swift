@@ -51,10 +51,14 @@ final class Peer: Party {
 
     func receive(_ blob: Bytes, from mailbox: Mailbox) {
         guard canConnect, let envelope = open(blob, from: mailbox) else { return }
-        if mailbox.relay.isLocal { addresses.local.heard(at: now) }
+
         guard envelope.kind == .ratchet else {
             addresses.heard(on: mailbox, context.now)
             return perform(reconnection.receive(envelope, by: mailbox.relay, in: context), for: mailbox.relay)
+        }
+        let before = context.freshPackets
+        defer {
+            addresses.local.heard(envelope.payload, isNew: context.freshPackets > before, by: mailbox.relay, at: now)
         }
         if let (plaintext, isCurrent) = sessions.open(envelope.payload) {
             if isCurrent { reconnection.heard(in: context) }
@@ -85,10 +89,13 @@ final class Peer: Party {
         }
         if sessions.advance(to: now) { reconnection.wantSession(urgent: false, in: context) }
         perform(reconnection.advance(in: context), for: nil)
-        if sessions.current != nil {
-            if delivery.checkTimer(at: now, entropy: context.entropy) { addresses.failOver(at: now) }
-            sendPackets()
-        }
+        let isConnected = sessions.current != nil
+        if isConnected, delivery.checkTimer(at: now, entropy: context.entropy) { addresses.failOver() }
+        addresses.local.review(isAnswerOverdue: isConnected && delivery.isOverdue(at: now), at: now)
+        // The answer to a probe shows what is stuck on the way.
+        if delivery.isDirect, !addresses.local.isTrusted, delivery.silentSince == nil { regained() }
+        delivery.isDirect = addresses.local.isTrusted
+        if isConnected { sendPackets() }
         return earliest(
             termsDeadline, messagesDeadline, rekeyingDeadline, addresses.deadline, reconnection.deadline,
             sessions.deadline,
@@ -127,7 +134,7 @@ final class Peer: Party {
         addresses.heard(on: mailbox, context.now)
         if news.endsDoubt {
             addresses.prefer(mailbox.relay)
-            if addresses.local.doubtedUntil != nil { addresses.local.doubt(at: now) }
+
         }
         if news.isProgress, sessions.peerAnswered(at: now) { raise(.replacementOverdue) }
         if isCurrent, packet.carriesMessages { sessions.carriedMessage(at: now) }

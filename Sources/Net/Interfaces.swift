@@ -29,6 +29,9 @@ extension SocketAddress {
         }
     }
 
+    /// The address and the port, the same at both ends of a connection.
+    package var bytes: Bytes { octets + [UInt8(port >> 8), UInt8(port & 255)] }
+
     /// Four for IPv4, also when an IPv6 socket reports it, and otherwise sixteen.
     private var octets: Bytes {
         let raw = withPointer { Bytes(UnsafeRawBufferPointer(start: $0, count: Int($1))) }

@@ -21,8 +21,9 @@ package struct LocalAddress {
         port = Self.ports.lowerBound + (UInt16(digest[16]) << 8 | UInt16(digest[17])) % UInt16(Self.ports.count)
     }
 
-    /// `nonces` is the listener's, then the sender's.
-    package func proof(ofListener: Bool, nonces: Bytes) -> Secret {
-        HKDF.key(from: key, label: ofListener ? "dyad1 local listener" : "dyad1 local sender", context: nonces)
+    /// `nonces` is the listener's, then the sender's. `place` is the listener's IP address and port, so that whoever has
+    /// copied a tag cannot pass the proofs along.
+    package func proof(ofListener: Bool, nonces: Bytes, place: Bytes) -> Secret {
+        HKDF.key(from: key, label: ofListener ? "dyad1 local listener" : "dyad1 local sender", context: nonces + place)
     }
 }

@@ -11,12 +11,14 @@ package struct LocalStream {
     }
 
     private let address: LocalAddress
+    private let place: Bytes
     private let isListener: Bool
     private let nonce: Bytes
     private var stage = Stage.greeting
     private var input = Bytes()
 
-    package init(_ address: LocalAddress, isListener: Bool, entropy: any Entropy) {
+    package init(_ address: LocalAddress, at place: Bytes, isListener: Bool, entropy: any Entropy) {
+        self.place = place
         (self.address, self.isListener, nonce) = (address, isListener, entropy.bytes(LocalAddress.nonceSize))
     }
 
@@ -35,14 +37,16 @@ package struct LocalStream {
         }
         if case .greeting = stage, let theirs = take(LocalAddress.nonceSize) {
             stage = .proving(nonces: isListener ? nonce + theirs : theirs + nonce)
-            if !isListener { reply = nonce + address.proof(ofListener: false, nonces: theirs + nonce).revealed }
+            if !isListener {
+                reply = nonce + address.proof(ofListener: false, nonces: theirs + nonce, place: place).revealed
+            }
         }
         if case .proving(let nonces) = stage, let proof = take(LocalAddress.proofSize) {
-            guard Secret(copying: proof) == address.proof(ofListener: !isListener, nonces: nonces) else {
+            guard Secret(copying: proof) == address.proof(ofListener: !isListener, nonces: nonces, place: place) else {
                 throw Malformed()
             }
             stage = .open
-            if isListener { reply = address.proof(ofListener: true, nonces: nonces).revealed }
+            if isListener { reply = address.proof(ofListener: true, nonces: nonces, place: place).revealed }
         }
         guard isListener || !isOpen || rest.isEmpty else { throw Malformed() }
         while isOpen, rest.count >= 4 {

@@ -43,6 +43,30 @@ private func pairOnLAN() throws -> Pair {
         #expect(try pair.converses() && relay.load == 0 && pair.joiner.status?.isDirect == true)
     }
 
+    @Test func aReplayDoesNotMakeAPeerSeemNear() throws {
+        let pair = try pairOnLAN()
+        var recorded: [World.Transit] = []
+        pair.world.observe = { if $0.node === pair.joiner, $0.mailbox.relay.isLocal { recorded.append($0) } }
+        #expect(try pair.converses() && !recorded.isEmpty)
+        pair.world.drop { $0.mailbox.relay.isLocal }
+        pair.world.observe = { _ in }
+        for _ in 0..<3 { #expect(try pair.converses()) }
+        for frame in recorded { pair.world.inject(frame.blob, into: frame.mailbox) }
+        #expect(pair.inviter.status?.isNearby == false)
+    }
+
+    @Test func aSlowForwarderDoesNotKeepTheRelayOut() throws {
+        let pair = try pairOnLAN()
+        var release = pair.world.now
+        pair.world.network = { [unowned world = pair.world] in
+            guard $0.node === pair.joiner, $0.mailbox.relay.isLocal else { return World.steady($0) }
+            release = max(release, world.now) + .milliseconds(50)
+            return [release - world.now]
+        }
+        for number in 0..<400 { try pair.joiner.send("\(number)") }
+        #expect(pair.world.run(for: .seconds(5)) { pair.inviter.unread.count == 400 })
+    }
+
     @Test func oneMailboxIsAnnouncedAtATimeAndClocksMayDifferByADay() throws {
         let pair = try pairOnLAN()
         pair.world.set(pair.world.relays[0], up: false)

@@ -7,7 +7,7 @@ package final class Node {
     package enum WriteFault: CaseIterable { case crashBefore, crashAfter, diskFull }
 
     package var disk: Bytes { didSet { parsed = nil } }
-private var parsed: Pairings?
+    private var parsed: Pairings?
     package var canRunHybrid: Bool
     package let files = MemoryStore()
     package private(set) var device: Device?
@@ -175,10 +175,10 @@ extension Node {
     /// As stored.
     package var contact: Contact? { stored?.contacts.first }
 
-private var stored: Pairings? {
-parsed = parsed ?? (try? Pairings(disk))
-return parsed
-}
+    private var stored: Pairings? {
+        parsed = parsed ?? (try? Pairings(disk))
+        return parsed
+    }
     package var isPaired: Bool { contact.map { $0.pending == nil } ?? false }
     package var status: PeerStatus? { device?.pairings.contacts.first.flatMap { device?.status(of: $0.id) } }
     package var unread: [String] {

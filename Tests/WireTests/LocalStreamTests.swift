@@ -8,10 +8,10 @@ import Wire
     private let entropy = SeededEntropy(1)
     private let address = LocalAddress(queue: Bytes(repeating: 1, count: 32))
 
-    private func ends(sender: LocalAddress? = nil) -> (LocalStream, LocalStream) {
+    private func ends(sender: LocalAddress? = nil, connectingTo place: Bytes = [1]) -> (LocalStream, LocalStream) {
         (
-            LocalStream(address, isListener: true, entropy: entropy),
-            LocalStream(sender ?? address, isListener: false, entropy: entropy)
+            LocalStream(address, at: [1], isListener: true, entropy: entropy),
+            LocalStream(sender ?? address, at: place, isListener: false, entropy: entropy)
         )
     }
 
@@ -31,6 +31,8 @@ import Wire
     @Test func aWrongReplayedOrReflectedProofOpensNothing() throws {
         var (listener, stranger) = ends(sender: LocalAddress(queue: Bytes(repeating: 2, count: 32)))
         #expect(throws: Malformed.self) { try listener.receive(stranger.receive(listener.greeting[...]).reply[...]) }
+        var (real, misled) = ends(connectingTo: [2])
+        #expect(throws: Malformed.self) { try real.receive(misled.receive(real.greeting[...]).reply[...]) }
         var (later, sender) = ends()
         let proof = try sender.receive(ends().0.greeting[...]).reply
         #expect(throws: Malformed.self) { try later.receive(proof[...]) }

@@ -39,6 +39,7 @@ struct Delivery {
     private var sessionStart: UInt64 = 0
     /// The last packet that wanted an answer.
     private var awaited: UInt64 = 0
+    private var lastAsked = Instant(milliseconds: 0)
     private var asking = Packet.Answer.none
     /// A probe repeats the question of `awaited` rather than asking a new one. Otherwise, on a path slower than our
     /// patience, each answer would leave a later probe to wait for, without end.
@@ -48,6 +49,9 @@ struct Delivery {
     private var timed: (packet: UInt64, at: Instant)?
     private(set) var roundTrip: Duration?
     private var quickest = Duration.seconds(10)
+
+    /// What was measured on one path says nothing about the other.
+    var isDirect = false { didSet { if isDirect != oldValue { (roundTrip, quickest) = (nil, .seconds(10)) } } }
 
     init(stream: StreamID) { self.stream = stream }
 
@@ -65,6 +69,11 @@ struct Delivery {
     var probeDue: Instant? { retry?.due }
     /// Since when an answer is overdue.
     var silentSince: Instant? { retry?.hasFired == true ? retry?.since : nil }
+
+    /// Also when answers keep coming, but far behind.
+    func isOverdue(at now: Instant) -> Bool {
+        silentSince != nil || (retry != nil && now - (timed?.at ?? lastAsked) > .seconds(2))
+    }
 
     /// Begins a session. If the peer has restarted, returns the messages that are `queued` again.
     mutating func connect(to stream: StreamID) -> [Outbox.Change]? {
@@ -143,7 +152,7 @@ struct Delivery {
                 floor: self[outbox: lane].floor, receipt: self[inbox: lane].receipt, pieces: pieces)
         }
         if isNewQuestion {
-            awaited = nextPacket
+            (awaited, lastAsked) = (nextPacket, now)
             timed = timed ?? (nextPacket, now)
             retry = retry ?? Retry(now: now, after: patience)
         }

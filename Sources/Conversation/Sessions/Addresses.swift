@@ -79,7 +79,7 @@ struct Addresses {
 
     init(key: Secret, role: Role, now: Instant) { (self.key, self.role, rotation) = (key, role, Rotation(now: now)) }
 
-    var deadline: Instant { min(rotation.nextSweep, local.doubtedUntil ?? rotation.nextSweep) }
+    var deadline: Instant { min(rotation.nextSweep, local.deadline ?? rotation.nextSweep) }
 
     mutating func use(_ relays: [RelayAddress]) {
         (self.relays, listening, outgoing) = (relays, [], ([], []))
@@ -116,10 +116,8 @@ struct Addresses {
     }
 
     /// No answer came, so the next relay gets its turn.
-    mutating func failOver(at now: Instant) {
-        let wasDirect = local.isTrusted
-        local.doubt(at: now)
-        guard !wasDirect, let index = relays.firstIndex(where: { $0 == preferred }) else { return }
+    mutating func failOver() {
+        guard !local.isTrusted, let index = relays.firstIndex(where: { $0 == preferred }) else { return }
         (suspect, preferred) = (preferred, relays[(index + 1) % relays.count])
     }
 
@@ -130,6 +128,7 @@ struct Addresses {
 
     mutating func post(_ envelope: Envelope, _ route: Route, in context: Context) {
         for mailbox in local.reached { context.post(envelope, to: mailbox, of: role.other, psk: key) }
+        if route == .relay(.local), envelope.kind == .handshake { return }
         let route = route == .relay(.local) ? .preferred : route
         if route == .preferred, local.isTrusted { return }
         let days = rotation.sending(context.now)

@@ -5,7 +5,7 @@ import Wire
 /// A pair's direct path over the local network.
 ///
 /// A device announces only today's mailbox, so that no announcement ties one day to the next. It looks for the peer's
-/// of three days, which shows nothing and allows for a clock that is off.
+/// of three days, which allows for a clock that is off.
 struct LocalPath {
     /// How long after a missed answer the relay carries everything as well.
     private static let doubtTime = Duration.seconds(3)
@@ -15,16 +15,23 @@ struct LocalPath {
     private var outgoing: [Mailbox] = []
     /// Those of `outgoing` that the driver has a connection to.
     private(set) var reached: [Mailbox] = []
-    private(set) var doubtedUntil: Instant?
+    private var isDoubted = false
+    private var doubtEnds: Instant?
+    private var midnight: Instant?
     private(set) var lastHeard: Instant?
+    /// The tags of the last few packets that came first by a relay.
+    private var overtakers: [(tag: ArraySlice<UInt8>, at: Instant)] = []
 
     /// Whether it alone carries what we send.
-    var isTrusted: Bool { !reached.isEmpty && doubtedUntil == nil }
+    var isTrusted: Bool { !reached.isEmpty && !isDoubted }
+
+    var deadline: Instant? { earliest(doubtEnds, midnight) }
 
     mutating func refresh(key: Secret, role: Role, for party: any Party, in context: Context) {
-        if let until = doubtedUntil, context.now.instant >= until { doubtedUntil = nil }
+
         guard context.usesLAN else { return close(in: context) }
         let today = Rotation.day(context.now.unixTime)
+        midnight = context.now.instant + .seconds((today + 1) * 86400 - context.now.unixTime)
         guard today != exchange(&day, with: today) else { return }
         let own = Mailbox.pair(key: key, to: role, day: today, relay: .local)
         let theirs = (today - 1...today + 1).map { Mailbox.pair(key: key, to: role.other, day: $0, relay: .local) }
@@ -46,8 +53,24 @@ struct LocalPath {
         if isConnected, outgoing.contains(mailbox) { reached.append(mailbox) }
     }
 
-    mutating func heard(at now: Instant) { lastHeard = now }
+    /// A replay must not make a peer seem near, so a packet counts only if it is new, or has just come by a relay.
+    mutating func heard(_ payload: Bytes, isNew: Bool, by way: RelayAddress, at now: Instant) {
+        guard incoming != nil else { return }
+        let tag = payload.suffix(16)
+        if !way.isLocal {
+            if isNew { overtakers = overtakers.suffix(3) + [(ArraySlice(Bytes(tag)), now)] }
+        } else if let first = isNew ? now : overtakers.first(where: { $0.tag == tag })?.at {
+            lastHeard = max(first, lastHeard ?? first)
+        }
+    }
 
     /// A connection can look alive and carry nothing, as when someone on the network stands in the middle of it.
-    mutating func doubt(at now: Instant) { if !reached.isEmpty { doubtedUntil = now + Self.doubtTime } }
+    mutating func review(isAnswerOverdue: Bool, at now: Instant) {
+        if isAnswerOverdue {
+            (isDoubted, doubtEnds) = (!reached.isEmpty, nil)
+        } else if isDoubted {
+            doubtEnds = doubtEnds ?? now + Self.doubtTime
+            if now >= doubtEnds ?? now { (isDoubted, doubtEnds) = (false, nil) }
+        }
+    }
 }

@@ -17,6 +17,7 @@ final class Avahi: @unchecked Sendable {
     enum News: Sendable {
         case isRunning(Bool)
         case found(tag: String, SocketAddress)
+        case lost(tag: String)
     }
 
     private struct Sighting: Hashable {
@@ -48,6 +49,9 @@ final class Avahi: @unchecked Sendable {
     private var groups: [String: (port: UInt16, slot: Slot)] = [:]
     private var sightings: Set<Sighting> = []
     private var resolvers: [Sighting: Slot] = [:]
+    private var sought: Set<String> = []
+    /// Those of them that are announced.
+    private var present: Set<String> = []
     /// Objects whose callbacks have reported a failure.
     private var failed: Set<OpaquePointer> = []
 
@@ -75,7 +79,8 @@ final class Avahi: @unchecked Sendable {
             if isRunning != exchange(&wasRunning, with: isRunning) { news.post(.isRunning(isRunning)) }
             if isRunning {
                 announce(wanted.announced)
-                resolve(wanted.sought)
+                sought = wanted.sought
+                resolve()
             }
             let isSettled = isRunning && (groups.values.map(\.slot) + resolvers.values).allSatisfy { $0.pointer != nil }
             _ = library.iterate(poll, isSettled ? -1 : Int32(Self.pause.milliseconds))
@@ -115,7 +120,8 @@ final class Avahi: @unchecked Sendable {
 
     private func saw(_ event: Int32, _ sighting: Sighting) {
         switch AvahiLibrary.BrowserEvent(rawValue: event) {
-        case .new where sightings.count < Self.sightingLimit: sightings.insert(sighting)
+        case .new where sightings.count < Self.sightingLimit || sought.contains(sighting.tag):
+            sightings.insert(sighting)
         case .removed: sightings.remove(sighting)
         case .failure: isBroken = true
         default: break
@@ -158,8 +164,10 @@ final class Avahi: @unchecked Sendable {
     }
 
     /// Only a tag that someone has announced here is asked about, since asking shows it to the network.
-    private func resolve(_ sought: Set<String>) {
+    private func resolve() {
         let wanted = sightings.filter { sought.contains($0.tag) }
+        let tags = Set(wanted.map(\.tag))
+        for tag in exchange(&present, with: tags).subtracting(tags) { news.post(.lost(tag: tag)) }
         for (sighting, slot) in resolvers {
             resolvers[sighting] = kept(
                 slot, isWanted: wanted.contains(sighting), pause: Self.pause * 10, free: library.freeResolver)

@@ -23,15 +23,17 @@ final class LocalConnection {
     private var output = Deque<ArraySlice<UInt8>>()
     private var outputSize = 0
     private var timer: Timer?
+    /// Blobs in a row that were not provably new.
+    var staleCount = 0
     private let handle: (LocalConnection, Event) -> Void
 
     /// It takes the socket, even if it fails. `handle` is never called synchronously, nor after `close`.
     init?(
-        socket: Int32, to address: LocalAddress, isListener: Bool, loop: EventLoop,
+        socket: Int32, to address: LocalAddress, at place: SocketAddress, isListener: Bool, loop: EventLoop,
         handle: @escaping (LocalConnection, Event) -> Void
     ) {
         (self.socket, self.loop, self.handle, channel) = (socket, loop, handle, Channel(socket: socket))
-        stream = LocalStream(address, isListener: isListener, entropy: SystemEntropy())
+        stream = LocalStream(address, at: place.bytes, isListener: isListener, entropy: SystemEntropy())
         Sockets.expectLiveliness(of: socket)
         guard (try? loop.watch(socket, for: .read) { [self] ready in serve(ready) }) != nil else { return nil }
         timer = loop.after(Self.patience) { [self] in fail() }

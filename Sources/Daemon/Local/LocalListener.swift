@@ -9,6 +9,9 @@ final class LocalListener {
     /// Connections that have proved themselves. A code may have several joiners, and a restarted peer leaves one behind.
     private static let connectionLimit = 4
 
+    /// Past this, what comes is rubbish or replays from someone who has got into the connection.
+    private static let staleLimit = 256
+
     let address: LocalAddress
     let port: UInt16
     private let mailbox: Mailbox
@@ -48,11 +51,11 @@ final class LocalListener {
             pause = loop.after(.milliseconds(250)) { [self] in loop.modify(socket, to: .read) }
             return
         }
-        guard SocketAddress(peerOf: accepted)?.isOnLink == true else {
+        guard SocketAddress(peerOf: accepted)?.isOnLink == true, let place = SocketAddress(boundTo: accepted) else {
             _ = Glibc.close(accepted)
             return
         }
-        let connection = LocalConnection(socket: accepted, to: address, isListener: true, loop: loop) {
+        let connection = LocalConnection(socket: accepted, to: address, at: place, isListener: true, loop: loop) {
             [weak self] connection, event in
             guard let self else { return connection.close() }
             serve(connection, event)
@@ -67,7 +70,12 @@ final class LocalListener {
             connections.append(connection)
             if connections.count > Self.connectionLimit { connections.removeFirst().close() }
             network.hurry()
-        case .received(let blob): _ = network.delegate?.received(blob, from: mailbox)
+        case .received(let blob):
+            connection.staleCount =
+                network.delegate?.received(blob, from: mailbox) == true ? 0 : connection.staleCount + 1
+            guard connection.staleCount > Self.staleLimit else { return }
+            connection.close()
+            serve(connection, .closed)
         case .closed:
             network.strangers.remove(connection)
             connections.removeAll { $0 === connection }

@@ -19,6 +19,7 @@ final class LocalNetwork {
     private var avahi: Avahi?
     /// Nil until it has said.
     private var isAvahiRunning: Bool?
+    private var started = Instant(milliseconds: 0)
     private var failure: Failure?
     private var listeners: [Mailbox: LocalListener] = [:]
     /// Those that there was no room for.
@@ -32,14 +33,14 @@ final class LocalNetwork {
 
     /// Why it cannot work, if it is on.
     var problem: Failure? {
-        guard isAvahiRunning == false else { return failure ?? unserved.values.first }
+        guard avahi != nil, isAvahiRunning != true, !isStarting else { return failure ?? unserved.values.first }
         return Failure(
             .failed, "no-avahi", "the local network needs the Avahi daemon, which is not running",
             remedy: "install the package avahi-daemon, and start it")
     }
 
     /// Whether it is on, and has not said yet whether it works.
-    var isStarting: Bool { avahi != nil && isAvahiRunning == nil }
+    var isStarting: Bool { avahi != nil && isAvahiRunning == nil && loop.now - started < .seconds(2) }
 
     func turn(on isOn: Bool) {
         if !isOn, let avahi = avahi.take() {
@@ -50,11 +51,12 @@ final class LocalNetwork {
         failure = nil
         guard isOn, avahi == nil else { return }
         do throws(Failure) {
-            (avahi, hasChanged) = (try Avahi(), true)
+            (avahi, hasChanged, started) = (try Avahi(), true, loop.now)
             try avahi?.news.attach(to: loop) { [unowned self] news in
                 switch news {
                 case .isRunning(let isRunning): isAvahiRunning = isRunning
                 case .found(let tag, let place): sendersByTag[tag]?.found(place)
+                case .lost(let tag): sendersByTag[tag]?.lost()
                 }
             }
         } catch { failure = error }

@@ -12,7 +12,7 @@ final class LocalSender {
     let address: LocalAddress
     private let mailbox: Mailbox
     private unowned let network: LocalNetwork
-    /// The next to try is first. They outlast the announcement, which a cut link would let expire.
+    /// The next to try is first.
     private var places: [SocketAddress] = []
     private var failures = 0
     private var connection: LocalConnection?
@@ -33,6 +33,12 @@ final class LocalSender {
         hurry()
     }
 
+    /// Trying on would show the old address, and the old day's port, on whatever network we are.
+    func lost() {
+        places = []
+        timer.take()?.cancel()
+    }
+
     func send(_ blob: Bytes) {
         if let connection, connection.isOpen { return connection.send(blob) }
         backlog = backlog.suffix(Self.backlogLimit - 1) + [blob]
@@ -51,13 +57,16 @@ final class LocalSender {
     }
 
     private func connect(after delay: Duration) {
-        timer?.cancel()
+        timer.take()?.cancel()
+        guard !places.isEmpty else { return }
         timer = network.loop.after(delay) { [self] in
             lastAttempt = network.loop.now
             places.append(places.removeFirst())
             // The machine may be on another network by now.
             if let place = places.last, place.isOnLink, let socket = try? Sockets.connect(to: place) {
-                connection = LocalConnection(socket: socket, to: address, isListener: false, loop: network.loop) {
+                connection = LocalConnection(
+                    socket: socket, to: address, at: place, isListener: false, loop: network.loop
+                ) {
                     [self] in serve($1)
                 }
             }
@@ -70,7 +79,7 @@ final class LocalSender {
         case .opened:
             (wasOpen, failures) = (true, 0)
             backoff.reset()
-            places.insert(places.removeLast(), at: 0)
+            places = places.suffix(1) + places.dropLast()
             for blob in exchange(&backlog, with: []) { connection?.send(blob) }
             network.delegate?.reach(mailbox, isConnected: true)
         case .closed:

@@ -140,14 +140,20 @@ extension Command {
 }
 
 extension Option {
-    static let noRelay = Option("no-relay", help: "name no relay, so that it works only on the local network")
+    static let noRelay = Option(
+        "no-relay", help: "name no relay in the code, which then works only on the local network")
     static let requirePQ = Option("require-pq", help: "refuse to pair unless both devices have ML-KEM")
 }
 
 extension Invocation {
     /// Shows where a code leads, before anything connects there.
     func agreeToRelays(of code: PairingCode, for what: String) throws(Failure) {
-        guard !code.relays.isEmpty else { return say("This \(what) will go over the local network, with no relay.") }
+        guard !code.relays.isEmpty else {
+            return say(
+                "This \(what) will go over the local network"
+                    + (code.flags.contains(.exclusive)
+                        ? ", and no relay." : ", and any relay that both devices have configured."))
+        }
         say(
             "This \(what) will go through \(code.relays.map(\.location).joined(separator: " and "))"
                 + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))
