@@ -3,26 +3,44 @@ import Control
 
 /// What has happened since the daemon started. It holds no message and no key.
 struct EventLog {
-    /// For security events and for the rest apart, so that noise cannot push an alarm out.
+    /// Each keeps its own latest events, so that noise cannot push out an alarm, or what a partner did in a safe.
+    private enum Ring: Hashable {
+        case security, other
+        case safe(kind: String)
+
+        init(_ event: JSON) {
+            self =
+                switch (event["event"].text, event["kind"].text) {
+                case ("security", _): .security
+                case ("safe", let kind) where EventLog.safeDeeds.contains(kind): .safe(kind: kind)
+                default: .other
+                }
+        }
+    }
+
+    /// The kinds of `safe` event that say what a partner did with an item.
+    private static let safeDeeds = ["adding", "added", "read", "deleted"]
+    /// In each ring.
     private static let limit = 1000
 
-    private var alarms = Deque<(serial: Int, event: JSON)>()
-    private var others = Deque<(serial: Int, event: JSON)>()
+    private var rings: [Ring: Deque<(serial: Int, event: JSON)>] = [:]
     private var serial = 0
     /// Security events that nobody has listed yet.
     var unseenAlarms = 0
 
-    var all: [JSON] { (Array(alarms) + others).sorted { $0.serial < $1.serial }.map(\.event) }
+    var all: [JSON] { latest(Self.limit) { _ in true } }
+
+    /// Of those that are wanted, at most `count` from each ring, in the order in which they happened.
+    func latest(_ count: Int, where isWanted: (JSON) -> Bool) -> [JSON] {
+        rings.values.flatMap { $0.filter { isWanted($0.event) }.suffix(count) }.sorted { $0.serial < $1.serial }
+            .map(\.event)
+    }
 
     mutating func add(_ event: JSON) {
+        let ring = Ring(event)
         serial += 1
-        if event["event"].string == "security" {
-            alarms.append((serial, event))
-            unseenAlarms += 1
-        } else {
-            others.append((serial, event))
-        }
-        if alarms.count > Self.limit { alarms.popFirst() }
-        if others.count > Self.limit { others.popFirst() }
+        if ring == .security { unseenAlarms += 1 }
+        rings[ring, default: Deque()].append((serial, event))
+        if rings[ring]?.count ?? 0 > Self.limit { rings[ring]?.popFirst() }
     }
 }

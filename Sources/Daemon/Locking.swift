@@ -66,6 +66,7 @@ extension Daemon {
     func open(_ next: Vault?, for caller: Client?) throws(Failure) {
         let resumed = aside.flatMap { next?.isSame(as: $0.vault) == true ? $0.device : nil }
         let device = if let resumed { resumed } else { try Self.device(for: next) }
+        safes.closeAll()  // First, since a put that hears `locked` takes it that nothing was stored.
         for client in listener.clients.values where client !== caller {
             client.dismiss(Failure(.locked, "locked", "the vault was closed", remedy: "run the command again"))
         }

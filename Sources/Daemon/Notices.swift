@@ -43,7 +43,7 @@ extension Daemon {
         case .record(let bytes, let id): if let record = try? FileRecord(bytes) { receive(record, from: id) }
         case .arrived(let id):
             serveReaders()
-            announce { [self] in device.unread(from: id, limit: 1).first.map { ("New message", name(id), $0.body) } }
+            announce("New message") { [self] in device.unread(from: id, limit: 1).first.map { (name(id), $0.body) } }
         case .state(let id, let state, let contact): report(id, state, contact)
         case .terms(let id, let term, let change):
             guard let contact = device.contact(id) else { return }
@@ -79,9 +79,9 @@ extension Daemon {
         let event = JSON.object(head.members.filter { !$0.value.isNull } + more.members + [("message", JSON(message))])
         events.add(event)
         noteChange()
-        if name == "security" { announce { ("Security event", contact, Bytes(message.utf8)) } }
-        if kind == "requested" { announce { ("Safe request", contact, Bytes(message.utf8)) } }
-        if kind == "offered" { announce { ("File offered", contact, Bytes(message.utf8)) } }
+        if name == "security" { announce("Security event") { (contact, Bytes(message.utf8)) } }
+        if kind == "requested" { announce("Safe request") { (contact, Bytes(message.utf8)) } }
+        if kind == "offered" { announce("File offered") { (contact, Bytes(message.utf8)) } }
         for client in listener.clients.values where client.followsEvents { client.notify("event", event) }
     }
 
@@ -105,8 +105,10 @@ extension Daemon {
         }
     }
 
-    private func announce(_ news: @escaping () -> Notifier.News?) {
-        notifier.announce(command: value(of: .notify), showing: isLocked ? "nothing" : value(of: .notifyShow), news) {
+    private func announce(_ title: String, _ news: @escaping () -> Notifier.News?) {
+        notifier.announce(
+            title, command: value(of: .notify), showing: isLocked ? "nothing" : value(of: .notifyShow), news
+        ) {
             [self] in
             record("warning", kind: "notify-failed", "\($0.cause); \($0.remedy)")
         }

@@ -1,6 +1,5 @@
 import Basics
 import Conversation
-import Glibc
 import Vault
 import Wire
 
@@ -17,18 +16,7 @@ final class VaultFiles: MoveStore {
     }
 
     func read(_ object: Bytes, at offset: UInt64, count: Int) throws(Failure) -> Bytes? {
-        let path = vault.path(ofObject: object.hex)
-        let file = Files.openUnnoticed(path)
-        if file < 0, errno == ENOENT { return nil }
-        defer { close(file) }
-        guard file >= 0, lseek(file, off_t(offset), SEEK_SET) >= 0 else { throw .system("read \(path)") }
-        var bytes = Bytes()
-        while bytes.count < count, case let more = try Descriptor(file, name: path).read(upTo: count - bytes.count),
-            !more.isEmpty
-        {
-            bytes += more
-        }
-        return bytes
+        try vault.pool.read(object: object.hex, at: offset, count: count)
     }
 
     func items() throws(Failure) -> [Bytes] { try vault.allItems().map(\.encoded) }

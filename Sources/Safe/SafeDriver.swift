@@ -58,9 +58,11 @@ package enum SafeEvent: Equatable {
     case withdrawn(SafeRequest)
     case created, opened
     case closed(SafeReason)
-    /// The partner was given a content share.
+    /// The partner was given a content share. Once for each item in a session.
     case read(String)
     case adding(String)
+    /// An item came from the partner that `adding` has not just announced.
+    case added(String)
     /// By the partner. A closed safe does not know the name.
     case deleted(String?)
     /// The partner never stored its half.

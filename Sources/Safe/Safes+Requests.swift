@@ -22,13 +22,14 @@ extension Safes {
         if case .create = action { preconditionFailure("a safe is made with create") }
         let safe = try usable(id)
         if let name = action.item { try SafeLimits.check(name, limit: SafeLimits.itemName) }
-        if let session = openSession(of: id) { return session.jobs.append(Job(job, action)) }
-        if case .get(let name) = action, safe.entry(named: name) == nil { throw SafeReason.noSuchItem.failure }
+        let job = Job(job, action, item: action.item.flatMap(safe.entry(named:))?.id)
+        if let session = openSession(of: id) { return session.jobs.append(job) }
+        if case .get = action, job.item == nil { throw SafeReason.noSuchItem.failure }
         if case .put(let name) = action, let reason = obstacle(toAdding: name, to: safe) { throw reason.failure }
         guard !isAskingTooMuch else { throw SafeReason.busy.failure }
         try consent()
         let session = Session(entropy.bytes(SafeLimits.idSize), action, isOurs: true, safe: safe, owner: self)
-        session.jobs.append(Job(job, action))
+        session.jobs.append(job)
         sessions.append(session)
         effects.append(.post(session.ask))
     }
@@ -79,6 +80,7 @@ extension Safes {
 
     func asked(_ id: Bytes, to action: SafeAction, safe: Bytes, check: Secret) {
         guard !requests.contains(where: { $0.id == id }), !sessions.contains(where: { $0.id == id }) else { return }
+        guard situation.isVerified else { return post(id, .end(.unverified)) }
         let name: String
         if case .create(let proposed, _) = action {
             // A restart on either side repeats the request, and it may have been answered already.

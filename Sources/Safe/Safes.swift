@@ -180,12 +180,14 @@ package final class Safes {
 
     /// The ciphertext goes first, which makes room on a full disk, and leaves none behind after a crash.
     private func bury(_ items: Set<Bytes>, in safe: Bytes) throws(Failure) {
-        for entry in stored[safe]?.items ?? [] where items.contains(entry.id) { storage.remove(entry.object) }
+        let entries = stored[safe]?.items.filter { items.contains($0.id) } ?? []
+        for entry in entries { storage.remove(entry.object) }
         try change(safe) {
             $0.items.removeAll { items.contains($0.id) }
             $0.deleted.formUnion(items)
         }
         for session in sessions(of: safe) { session.forget(items) }
+        for entry in entries { endGets(of: entry, in: safe) }
     }
 
     // MARK: Shared steps
@@ -201,6 +203,14 @@ package final class Safes {
     func sessions(of safe: Bytes) -> [Session] { sessions.filter { $0.half.safe == safe && $0.isRunning } }
 
     func openSession(of safe: Bytes) -> Session? { sessions(of: safe).first { $0.action == .open && $0.isLive } }
+
+    /// A get is for the item that had the name when it was approved. Only the asker would end its session, and could
+    /// otherwise hold it open for the next item of that name.
+    func endGets(of entry: SafeEntry, in safe: Bytes) {
+        for session in sessions where session.half.safe == safe && session.scope == entry.tag {
+            if case .get = session.action { session.end(.noSuchItem) }
+        }
+    }
 
     private func endSessions(of safe: Bytes, _ reason: SafeReason) {
         for session in sessions where session.half.safe == safe { session.end(reason) }

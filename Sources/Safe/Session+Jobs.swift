@@ -14,9 +14,13 @@ final class Job {
     let id: SafeJobID
     /// Nil for an approval, which is done at the first echo.
     let action: SafeAction?
+    /// The item that had the name when the user asked, and the only one that a get may yield.
+    let item: Bytes?
     var stage = Stage.waiting
 
-    init(_ id: SafeJobID, _ action: SafeAction?) { (self.id, self.action) = (id, action) }
+    init(_ id: SafeJobID, _ action: SafeAction?, item: Bytes? = nil) {
+        (self.id, self.action, self.item) = (id, action, item)
+    }
 
     var hasBegun: Bool { subject != nil }
 
@@ -48,7 +52,7 @@ extension Session {
             let items = safe.items.compactMap { entry in names[entry.id].map { (name: $0, size: entry.size) } }
             finish(job, .success(.items(items.sorted { $0.name < $1.name })))
         case (.get(let name), .waiting):
-            guard let entry = safe.entry(named: name) else {
+            guard let entry = safe.entry(named: name), job.item ?? entry.id == entry.id else {
                 return finish(job, .failure(SafeReason.noSuchItem.failure))
             }
             if hasCopy(of: entry) {
@@ -101,7 +105,8 @@ extension Session {
         guard safe.hasRoom else { throw SafeReason.full.failure }
         try owner.change(safe.id) { $0.items.append(entry) }
         job.stage = .committed(item)
-        for session in owner.sessions(of: safe.id) { session.announce(entry) }
+        owner.endGets(of: entry, in: safe.id)
+        for session in owner.sessions(of: safe.id) { session.welcome(entry) }
     }
 
     func finish(_ job: Job, _ outcome: Result<SafeAnswer, Failure>) {

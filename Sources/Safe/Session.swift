@@ -13,7 +13,7 @@ final class Session {
     private let safeName: String
     private let isNearby: Bool
     /// The tag of the one name that it covers.
-    private let scope: Bytes?
+    let scope: Bytes?
 
     /// Nil until both have approved.
     private(set) var heartbeat: Heartbeat?
@@ -27,6 +27,10 @@ final class Session {
     private var outbox = Deque<SafeRecord>()
     /// An approval for one item is good for one content share.
     private var isSpent = false
+    /// Items whose reading has been reported, so that repeats cannot bury another's report.
+    private var read: Set<Bytes> = []
+    /// The latest additions that were reported, and whose names have been free ever since.
+    private var grants: [(item: Bytes, tag: Bytes)] = []
 
     init(_ id: Bytes, _ action: SafeAction, isOurs: Bool, safe: StoredSafe, owner: Safes) {
         (self.id, self.action, self.isOurs, self.owner) = (id, action, isOurs, owner)
@@ -126,6 +130,12 @@ final class Session {
                 label: entry.label))
     }
 
+    /// For an item that has just been stored.
+    func welcome(_ entry: SafeEntry) {
+        grants.removeAll { $0.tag == entry.tag }
+        announce(entry)
+    }
+
     /// An item that we do not know has a label that opens only if we once granted its id.
     private func learn(_ item: Bytes, share: Secret, size: Int64, label: Bytes, in safe: StoredSafe) {
         let known = safe.entry(item)
@@ -138,7 +148,10 @@ final class Session {
         let entry = SafeEntry(
             id: item, label: label, size: size, tag: tag, object: owner.entropy.bytes(32).hex, isHeld: false)
         if safe.hasRoom, owner.changeOrReport(safe.id, { $0.items.append(entry) }) {
-            for session in owner.sessions(of: safe.id) { session.announce(entry) }
+            // A grant never expires, so the partner may have saved this one up.
+            let sessions = owner.sessions(of: safe.id)
+            if !sessions.contains(where: { $0.grants.contains { $0.item == item } }) { report(.added(name)) }
+            for session in sessions { session.welcome(entry) }
         } else {
             // The partner can still list and read its own copy.
             announce(entry)
@@ -151,7 +164,7 @@ final class Session {
     private func give(_ item: Bytes) {
         guard let name = names[item] else { return send(.refuse(item, .noSuchItem)) }
         guard spend(on: .get(name)) else { return send(.refuse(item, .notApproved)) }
-        report(.read(name))
+        if read.insert(item).inserted { report(.read(name)) }
         send(.share(item, half.share(.content, item)))
     }
 
@@ -162,6 +175,7 @@ final class Session {
         }
         let ours = owner.entropy.bytes(Label.nonceSize)
         let item = Label(nonces: nonce + ours, name: name).id(in: safe.id)
+        grants = grants.suffix(SafeLimits.items - 1) + [(item, half.tag(name))]
         report(.adding(name))
         send(
             .grant(

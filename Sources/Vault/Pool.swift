@@ -31,6 +31,16 @@ package struct Pool {
         while let chunk = try reader.next(Descriptor(file, name: path).read(upTo:)) { try write(chunk.plaintext) }
     }
 
+    /// Ciphertext as it lies, short only at its end. Nil if there is no such object.
+    package func read(object: String, at offset: UInt64, count: Int) throws(Failure) -> Bytes? {
+        let path = disk.path(.pool, object)
+        let file = Files.openUnnoticed(path)
+        if file < 0, errno == ENOENT { return nil }
+        defer { close(file) }
+        guard file >= 0, lseek(file, off_t(clamping: offset), SEEK_SET) >= 0 else { throw .system("read \(path)") }
+        return try Chunks.gather(count, from: Descriptor(file, name: path).read(upTo:))
+    }
+
     package func discard(_ item: Item) { try? disk.remove(disk.path(.pool, item.object)) }
 
     /// Copies an item's ciphertext in from elsewhere, verifying it on the way.

@@ -14,6 +14,8 @@ extension Vault {
         return items
     }
 
+    package var pool: Pool { Pool(disk) }
+
     package func path(ofObject object: String) -> String { disk.path(.pool, object) }
 
     package func hasArrived(_ object: String) -> Bool {

@@ -1,6 +1,7 @@
 """The safe through the real binaries. Tests/SafeTests has the partner who breaks the protocol, and the exact timing."""
 
 import filecmp
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from faulty import FaultyProxy, answer, faithful
 from harness import eventually, is_alive
 from terminal import Terminal
 from test_chat import chat
+from test_daemon import request as call
 from test_notifications import fake_program, notification
 from test_vault import on_disk
 
@@ -108,11 +110,11 @@ def test_creating_needs_a_verified_contact_and_a_free_name(lab, relay, closed):
     assert carol.fails(4, "safe", "create", "ops", "--with", "alice") == "unverified"
     assert alice.fails(2, "safe", "create", "Ops", "--with", "bob") == "name-taken"
     carol.run("verify", "alice", sas)
+    assert carol.fails(4, "safe", "create", "ops", "--with", "alice") == "unverified"
+    alice.run("verify", "carol", sas)
     creating = carol.spawn("safe", "create", "ops", "--with", "alice", "--nearby")
     asked = request(alice)["id"]
     assert alice.fails(2, "safe", "approve", asked) == "name-taken"
-    assert alice.fails(4, "safe", "approve", asked, "--as", "home") == "unverified"
-    alice.run("verify", "carol", sas)
     alice.run("safe", "approve", asked, "--as", "home")
     assert creating.wait() == 0 and "losing either device" in creating.errors[-1]
     assert alice.fails(4, "safe", "open", "home") == "not-nearby"
@@ -189,8 +191,8 @@ def test_deleting_and_destroying_need_no_partner_who_learns_of_them_later(lab, o
     alice.run("contacts")
     assert "dyad safe destroy ops" in eventually(lambda: events(bob, "destroyed"))[0]["message"]
     assert state(bob) == "ended" and bob.fails(1, "safe", "get", "ops", "kept") == "safe-ended"
-    bob.run("remove", "alice", "--yes")
-    assert pool(bob) == []
+    assert "warning" not in bob.one("remove", "alice", "--yes") and pool(bob) == []
+    assert "ask them to run 'dyad safe destroy'" in alice.run("remove", "bob", "--yes").stderr
 
 
 def test_only_the_vaults_own_code_approves_and_locking_closes(lab, closed):
@@ -234,3 +236,60 @@ def test_a_typed_secret_is_unseen_and_chat_shows_and_answers_requests(closed):
     typing.shows("status 4")
     assert approved(alice, bob, "get", "ops", "root").lines == ["hunter2"]
     chatting.shows("alice reads root from the safe ops")
+
+
+def test_no_flood_of_requests_buries_a_read(opened):
+    alice, bob = opened
+    bob.run("safe", "get", "ops", "root password")
+    bob.run("safe", "close", "ops")
+    for _ in range(32):
+        with bob.socket() as connection:
+            connection.sendall(call("safe.open", {"safe": "ops"}) * 16)
+            eventually(lambda: len(alice.json("safe", "requests")) == 16)
+        eventually(lambda: not alice.json("safe", "requests"))
+    assert events(alice, "created") == [] and len(events(alice, "read")) == 1
+    with alice.socket() as connection:
+        connection.sendall(call("conversation", {}))
+        assert "read" in [event["kind"] for event in json.loads(connection.makefile().readline())["result"]["events"]]
+
+
+def test_a_message_does_not_take_the_place_of_a_requests_notification(lab, closed):
+    alice, bob = closed
+    log, gate = lab.path("log"), lab.path("gate")
+    bob.run("config", "set", "notify", f"sh -c 'cat >> {log}; until [ -e {gate} ]; do sleep 0.1; done'")
+    alice.run("send", "bob", "first")
+    eventually(log.exists)
+    alice.spawn("safe", "open", "ops")
+    request(bob)
+    alice.run("send", "bob", "second")
+    eventually(lambda: bob.peer["unread"] == 2)
+    gate.touch()
+    eventually(lambda: len(log.read_text().splitlines()) > 1)
+    assert log.read_text().splitlines()[:2] == ["New message", "Safe request"]
+
+
+@pytest.mark.parametrize("fault", ["lock", "crash"])
+def test_a_commit_that_fails_removes_its_ciphertext_or_names_it(lab, opened, fault):
+    alice, bob = opened
+    (code := lab.path("code")).write_text("a long enough code")
+    alice.run("vault", "code", "--new-code-file", code)
+    pid, [kept] = alice.pid, pool(alice)
+    with alice.socket() as connection:
+        putting = alice.spawn("safe", "put", "ops", "late", stdin=subprocess.PIPE)
+        putting.child.stdin.write(bytes(1 << 20))  # More than a pipe holds, so it has its key.
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            connection.sendall(call("lock", {}))
+            putting.child.stdin.close()
+            [late] = eventually(lambda: set(pool(alice)) - {kept})
+        finally:
+            os.kill(pid, signal.SIGCONT if fault == "lock" else signal.SIGKILL)
+        assert putting.wait() != 0
+    assert pool(alice) == [kept] if fault == "lock" else str(late) in putting.errors[-1]
+
+
+def test_a_damaged_item_may_be_a_false_share(opened):
+    [file] = pool(opened[0])
+    file.write_bytes(bytes(file.stat().st_size))
+    error = opened[0].run("safe", "get", "ops", "root password", status=1).stderr
+    assert "false share" in error and "discloses the item" in error

@@ -84,6 +84,9 @@ import Testing
         #expect(refusal { try pair.approve(by: pair.bob) } == "unverified")
         #expect(refusal { try pair.start(.open, by: pair.bob) } == "unverified")
         #expect(pair.bob.failure(of: waiting) == "unverified")
+        let shown = pair.bob.events.count
+        #expect(pair.alice.failure(of: try pair.start(.list, by: pair.alice)) == "unverified")
+        #expect(pair.bob.events.count == shown)
     }
 }
 

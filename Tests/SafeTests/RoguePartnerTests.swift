@@ -102,6 +102,80 @@ import Testing
         #expect(pair.alice.stored[0].entry(named: "c")?.id == c)
     }
 
+    @Test(arguments: ["b", "c"]) func aGetThatIsHeldOpenYieldsNoLaterItemOfThatName(name: String) throws {
+        let id = try session(.open)
+        // By hand, since his own code would end it. Its beats are answered for him.
+        let held = Bytes(repeating: 1, count: 16)
+        func hold(_ time: Int) {
+            for _ in 0..<time {
+                let beat = pair.bob.received.last { if case .beat = $0.body { $0.id == held } else { false } }
+                if case .beat(let value) = beat?.body { send(.echo(value), in: held) } else { pair.pause() }
+            }
+        }
+        send(.ask(safe: half.safe, check: half.share(.check), .get(name)), in: held)
+        pair.bob.tamper = { $0.id == held ? nil : $0 }
+        try pair.approve(by: pair.alice)
+        hold(1)
+        if name == "b" { try pair.alice.drive { try $0.delete("b", from: pair.safe) } }
+        try pair.start(.put(name), by: pair.alice)
+        hold(2)
+        let new = try #require(pair.bob.stored[0].entry(named: name))
+        let offer = SafeRecord.Body.item(
+            new.id, nameShare: half.share(.name, new.id), size: new.size, isHeld: true, label: new.label)
+        for body in [offer, .want(new.id)] { send(body, in: held) }
+        #expect(!has(.content, of: new.id) && pair.alice.sent.contains(SafeRecord(held, .end(.noSuchItem))))
+        send(.want(new.id), in: id)
+        #expect(has(.content, of: new.id))
+    }
+
+    /// Bob gets a grant for the name and keeps it. Returns the record that brings his item whenever he likes.
+    private func saveUp(_ name: String, in session: Bytes) throws -> SafeRecord.Body {
+        let nonce = Bytes(repeating: 9, count: 32)
+        send(.add(nonce: nonce, name: name), in: session)
+        let grant = pair.bob.received.last { if case .grant = $0.body { true } else { false } }
+        guard case .grant(_, let theirs, _, let share) = try #require(grant).body else { throw Malformed() }
+        let label = Label(nonces: nonce + theirs, name: name)
+        let item = label.id(in: half.safe)
+        return .item(
+            item, nameShare: half.share(.name, item), size: 1, isHeld: false,
+            label: label.sealed(key: half.key(.name, item, with: share)))
+    }
+
+    @Test func anItemThatWasSavedUpIsAnnouncedWhenItComes() throws {
+        let saved = try saveUp("c", in: session(.put("c")))
+        #expect(!pair.alice.events.contains(.added("a")) && !pair.bob.events.contains(.added("a")))
+        try pair.alice.drive { $0.close(pair.safe) }
+        send(saved, in: try session(.list))
+        #expect(pair.alice.stored[0].items.count == 3 && pair.alice.events.last == .added("c"))
+    }
+
+    @Test func anItemCannotBeSwappedUnderAGet() throws {
+        let id = try session(.open)
+        let saved = try saveUp("c", in: id)
+        try pair.start(.put("c"), by: pair.alice)
+        let real = try pair.id("c")
+        // All at once, before her get has taken its first step.
+        let job = try pair.alice.begin { safes, job in
+            try safes.start(.get("c"), on: pair.safe, job: job) {}
+            safes.receive(SafeRecord(pair.safe, .deleted([real])))
+            safes.receive(SafeRecord(id, saved))
+        }
+        #expect(pair.alice.failure(of: job) == "no-such-item")
+        #expect(pair.alice.events.suffix(2) == [.deleted("c"), .added("c")])
+    }
+
+    @Test func aGetThatWaitsForApprovalEndsWithItsItem() throws {
+        let job = try pair.start(.get("b"), by: pair.alice)
+        send(.deleted([b.id]), in: pair.safe)
+        #expect(pair.alice.failure(of: job) == "no-such-item")
+    }
+
+    @Test func repeatingAReadBuriesNoOther() throws {
+        let (id, a) = (try session(.open), try pair.id("a"))
+        for item in [b.id, a, a, a] { send(.want(item), in: id) }
+        #expect(pair.alice.events.suffix(2) == [.read("b"), .read("a")])
+    }
+
     @Test func aDeletedItemCannotBeOfferedBack() throws {
         let id = try session(.open)
         try pair.alice.drive { try $0.delete("b", from: pair.safe) }

@@ -14,12 +14,13 @@ extension Daemon {
         let named = try call.optionalString("contact").map(device.contact(named:))?.id
         let shown = contacts.first { $0.contact.id == named } ?? contacts.first { $0.unread > 0 } ?? contacts.first
         call.client.watchesChanges = true
-        func latest(_ names: [String]) -> [JSON] { events.all.filter { names.contains($0["event"].text) }.suffix(20) }
+        let alarms = events.latest(20) { ["security", "failed"].contains($0["event"].text) }
+        let ofSafes = events.latest(20) { $0["event"].text == "safe" && $0["contact"].string == shown?.contact.name }
         return [
             "contacts": JSON(contacts.map { ["contact": JSON($0.contact.name), "unread": JSON($0.unread)] as JSON }),
             "contact": shown.map(describe) ?? .null,
             "messages": JSON(shown.map { transcript($0.contact.id, limit: limit) } ?? []),
-            "events": JSON(latest(["security", "failed"]) + latest(["safe"])),
+            "events": JSON(alarms + ofSafes),
         ]
     }
 

@@ -56,6 +56,7 @@ extension Daemon {
         guard status.phase != before?.phase else { return }
         if status.phase == .handingOver || status.phase == .done, !status.isNewDevice {
             safes.closeAll()
+            if status.phase == .done { safes.forgetAll() }
             serveReaders()
             dropAbandonedTransfers()
         }

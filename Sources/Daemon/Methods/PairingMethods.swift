@@ -75,11 +75,13 @@ extension Daemon {
 
     func remove(_ call: Call) throws(Failure) -> JSON {
         let contact = try device.contact(named: call.string("contact"))
-        try safes.checkRemoval(of: contact)
+        let warning = try safes.checkRemoval(of: contact)
         try device.remove(contact.name)
         serveReaders()
         dropAbandonedTransfers()
-        return ["event": "removed", "contact": JSON(contact.name)]
+        var result: JSON = ["event": "removed", "contact": JSON(contact.name)]
+        if let warning { result["warning"] = JSON(warning) }
+        return result
     }
 
     /// Goes on once one of the relays has answered.

@@ -20,12 +20,7 @@ struct PoolStorage: SafeStorage {
     }
 
     func read(_ object: String, at offset: Int64, count: Int) throws(Failure) -> Bytes {
-        let path = disk.path(.pool, object)
-        let file = Files.openUnnoticed(path)
-        guard file >= 0 else { throw .system("open \(path)") }
-        defer { close(file) }
-        guard lseek(file, off_t(offset), SEEK_SET) >= 0 else { throw .system("read \(path)") }
-        return try Descriptor(file, name: path).read(upTo: count)
+        try Pool(disk).read(object: object, at: UInt64(offset), count: count) ?? []
     }
 
     func draft(_ object: String) throws(Failure) -> any SafeDraft { try Pool(disk).draft(object: object) }

@@ -69,7 +69,9 @@ final class SafeService {
     }
 
     /// Refuses if removing the contact would destroy a safe unawares. What is left of ended ones goes with it.
-    func checkRemoval(of contact: Contact) throws(Failure) {
+    /// Returns a warning if the contact may never hear that a safe was destroyed.
+    func checkRemoval(of contact: Contact) throws(Failure) -> String? {
+        let hasDestroyed = try drive(contact.id) { !$0.stored.destroyed.isEmpty }
         try drive(contact.id) { safes throws(Failure) in
             if let safe = safes.stored.safes.first(where: { $0.state != .ended }) {
                 throw Failure(
@@ -80,7 +82,14 @@ final class SafeService {
             for safe in safes.stored.safes { try safes.destroy(safe.id) }
         }
         machines[contact.id] = nil
+        guard hasDestroyed else { return nil }
+        return
+            "if \(contact.name) has not been online with you since you destroyed a safe, their device is never told; "
+            + "ask them to run 'dyad safe destroy' too"
     }
+
+    /// The contacts are erased. Should they move back, it is under the same ids and with newer records.
+    func forgetAll() { machines = [:] }
 
     /// The vault is being locked, closed or moved.
     func closeAll() {

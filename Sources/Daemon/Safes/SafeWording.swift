@@ -54,6 +54,10 @@ extension SafeEvent {
             )
         case .read(let item): return ("read", "\(partner) reads \(item.shellQuoted) from \(safe)", about(item))
         case .adding(let item): return ("adding", "\(partner) adds \(item.shellQuoted) to \(safe)", about(item))
+        case .added(let item):
+            return (
+                "added", "\(item.shellQuoted) is now in \(safe), from \(partner)'s copy of an earlier put", about(item)
+            )
         case .deleted(let item):
             return ("deleted", "\(partner) deleted \(item?.shellQuoted ?? "an item") from \(safe)", about(item))
         case .abandoned: return ("abandoned", "\(partner) did not finish creating \(safe), so it is gone", plain)

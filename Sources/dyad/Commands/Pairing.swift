@@ -134,7 +134,9 @@ extension Command {
         run throws(Failure) in
         let name = try run.call("verify", ["contact": JSON(run.operands[0])])["contact"]
         try run.confirm("Remove \(name.text), and any messages that are not read yet?")
-        try run.print(run.call("remove", ["contact": name]))
+        let removed = try run.call("remove", ["contact": name])
+        removed["warning"].string.map(run.warn)
+        try run.print(removed)
     }
 }
 

@@ -45,7 +45,10 @@ extension Command {
             let answer = try run.consenting("safe.get", run.subject())
             guard let item = try? Item(Bytes(hex: answer["entry"].text) ?? []) else { throw ControlClient.ended }
             do throws(Failure) { try run.output(item) } catch  where error.kind == "damaged" {
-                throw Failure(.failed, error.kind, error.cause, remedy: "have your partner get it from their copy")
+                throw Failure(
+                    .failed, error.kind,
+                    "\(error.cause), or your partner's device gave a false share, which looks the same",
+                    remedy: "their copy may be whole, but approving their get discloses the item to them")
             }
         },
         Command("safe ls", "[SAFE]", "list the safes, or one safe's items", details: whenClosed, options: Option.code) {
@@ -176,16 +179,19 @@ extension Invocation {
         do throws(Failure) {
             try print(
                 call("safe.commit", ["put": grant["put"], "object": JSON(item.object), "bytes": JSON(item.size)]))
-        } catch  where error.status == .timedOut || error == ControlClient.ended {
+        } catch  where Self.refusalsBeforeStoring.contains(error.kind) {
+            Pool(disk).discard(item)
+            throw error
+        } catch  where error.kind != "not-copied" {
             throw Failure(
                 error.status, error.kind, "\(error.cause), and the item may be on this device only",
-                remedy: "open the safe, which copies it, and look with 'dyad safe ls'")
-        } catch {
-            // Any other refusal may have come after the item was stored.
-            if ["safe-closed", "item-exists", "too-many", "too-large", "disk-full"].contains(error.kind) {
-                Pool(disk).discard(item)
-            }
-            throw error
+                remedy: "open the safe, which copies it, and look with 'dyad safe ls'; "
+                    + "if it is not there, delete \(disk.path(.pool, item.object))")
         }
     }
+
+    /// Any other may have come after the item was stored, when its ciphertext must stay.
+    private static let refusalsBeforeStoring = [
+        "safe-closed", "item-exists", "too-many", "too-large", "disk-full", "damaged", "locked", "moving",
+    ]
 }
