@@ -2,7 +2,7 @@ import CSystem
 import Glibc
 
 /// A private file that has no name until it is whole, so an interruption leaves nothing behind. Where a file system
-/// cannot do that, it has a draft's name meanwhile.
+/// cannot do that, it has a random draft's name meanwhile, which no other writer shares.
 package final class DraftFile {
     /// How much may wait for the disk, so that the final sync is short.
     private static let writebackSize: Int64 = 8 << 20
@@ -10,20 +10,22 @@ package final class DraftFile {
     package let path: String
     package private(set) var size: Int64 = 0
     private let file: Int32
+    private let draft: String
     private var isNamed: Bool
 
-    package init(path: String) throws(Failure) {
-        let unnamed = dyad_open_unnamed(Files.parent(of: path))
-        if unnamed < 0 { unlink(path + Files.draftSuffix) }
-        let file =
-            unnamed >= 0 ? unnamed : open(path + Files.draftSuffix, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
-        guard file >= 0 else { throw .system("write to \(Files.parent(of: path))") }
-        (self.path, self.file, isNamed) = (path, file, unnamed < 0)
+    /// Without `mayBeUnnamed` it does as it must on such a file system.
+    package init(path: String, mayBeUnnamed: Bool = true) throws(Failure) {
+        let directory = Files.parent(of: path)
+        let draft = "\(directory)/dyad-\(String(UInt64.random(in: 0 ... .max), radix: 16))\(Files.draftSuffix)"
+        let unnamed = mayBeUnnamed ? dyad_open_unnamed(directory) : -1
+        let file = unnamed >= 0 ? unnamed : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+        guard file >= 0 else { throw .system("write to \(directory)") }
+        (self.path, self.file, self.draft, isNamed) = (path, file, draft, unnamed < 0)
     }
 
     deinit {
         close(file)
-        if isNamed { unlink(path + Files.draftSuffix) }
+        if isNamed { unlink(draft) }
     }
 
     package func append(_ bytes: ArraySlice<UInt8>) throws(Failure) {
@@ -32,19 +34,21 @@ package final class DraftFile {
         if before / Self.writebackSize != size / Self.writebackSize { dyad_start_writeback(file) }
     }
 
-    /// Syncs it and gives it its name, in place of any file that had it.
-    package func finish(clearingTimes: Bool = false) throws(Failure) {
+    /// Syncs it and gives it its name. If a file has that name, it is replaced unless `beforeReplacing` throws.
+    package func finish(clearingTimes: Bool = false, beforeReplacing: () throws(Failure) -> Void = {}) throws(Failure) {
         if clearingTimes { futimens(file, [timespec(), timespec()]) }
         func link(as name: String) -> Bool {
             linkat(AT_FDCWD, "/proc/self/fd/\(file)", AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
         }
-        let (directory, draft) = (Files.parent(of: path), path + Files.draftSuffix)
+        let directory = Files.parent(of: path)
         guard fsync(file) == 0 else { throw .system("write to \(directory)") }
-        if isNamed || !link(as: path) {
+        if isNamed ? dyad_rename_exclusive(AT_FDCWD, draft, path) != 0 : !link(as: path) {
+            // A few file systems can only rename plainly.
+            if errno == EEXIST || Files.exists(path) { try beforeReplacing() }
             isNamed = isNamed || link(as: draft)
             guard isNamed, rename(draft, path) == 0 else { throw .system("write to \(path)") }
-            isNamed = false
         }
+        isNamed = false
         try Files.sync(directory: directory)
     }
 }

@@ -28,11 +28,23 @@ package enum System {
     }
 
     /// What both programs do first: no core dumps, and a closed pipe or a file limit is an error rather than a signal.
+    /// A closed standard descriptor is filled, or the next file or socket would get its number, and with it our messages.
     package static func harden() throws(Failure) {
+        // It cannot be read or written. /dev/null would do neither, but /dev/stdout would then open it anew.
+        for number: Int32 in 0...2 where fcntl(number, F_GETFD) < 0 {
+            guard open("/", pathOnly) == number else { throw .system("fill the closed descriptor \(number)") }
+        }
         guard dyad_forbid_core_dumps() == 0 else { throw .system("turn off core dumps") }
         signal(SIGPIPE, SIG_IGN)
         signal(SIGXFSZ, SIG_IGN)
     }
+
+    /// Whether that standard descriptor was closed when the program started.
+    package static func wasClosed(_ descriptor: Descriptor) -> Bool {
+        fcntl(descriptor.number, F_GETFL) & pathOnly != 0
+    }
+
+    private static let pathOnly: Int32 = 0o10000000  // O_PATH
 
     /// Lifts the soft limit on descriptors to the hard one, and returns it.
     @discardableResult

@@ -42,6 +42,7 @@ struct ArmorReader {
 
     /// A longer line is taken in parts.
     private static let lineLimit = 4096
+    private static let softBreaks = [Bytes("=".utf8), Bytes("=\r".utf8)]
     private static let values = (0...255).map(Crockford.value(of:))
     /// A file is found by its magic, so prose that mentions the first line misleads nothing.
     private static let start = digits(in: Crockford.encode(Bytes(SealedHeader.magic.prefix(10))))
@@ -62,8 +63,15 @@ struct ArmorReader {
     mutating func take(_ text: Bytes) throws(Malformed) -> Bytes {
         // Without its zero bytes, UTF-16 reads like UTF-8.
         for byte in text where byte != 0 {
+            // Quoted-printable's soft break may stand anywhere, even within markup.
+            if byte == 10, let soft = Self.softBreaks.first(where: { line.suffix($0.count) == $0[...] }) {
+                line.removeLast(soft.count)
+                continue
+            }
+            // A part does not end within one.
+            if byte != 10, line.count >= Self.lineLimit + (byte == 13 ? 1 : 0) { try readLine() }
             line.append(byte)
-            if byte == 10 || line.count == Self.lineLimit { try readLine() }
+            if byte == 10 { try readLine() }
         }
         if text.isEmpty { try readLine() }
         guard phase != .before else { return [] }
@@ -77,7 +85,7 @@ struct ArmorReader {
     private mutating func readLine() throws(Malformed) {
         defer { line.removeAll(keepingCapacity: true) }
         let values = Self.values
-        for index in (repeatsPrefix ? prefix.count : 0)..<line.count {
+        for index in repeatedPrefix..<line.count {
             guard !isMarkup(line[index]), let value = values[Int(line[index])] else { continue }
             digits.append(value)
             if phase != .inside {
@@ -108,10 +116,19 @@ struct ArmorReader {
         guard Self.digits(in: Crockford.encode(last))[...] == rest else { throw Malformed() }
     }
 
-    /// Numbers in it may differ, as times do.
-    private var repeatsPrefix: Bool {
-        let numbers = UInt8(ascii: "0")...UInt8(ascii: "9")
-        return line.starts(with: prefix) { $0 == $1 || (numbers.contains($0) && numbers.contains($1)) }
+    /// How much of the line repeats the prefix. Numbers in it may differ, also in width and padding, as times do.
+    private var repeatedPrefix: Int {
+        func dropNumber(_ text: inout ArraySlice<UInt8>) -> Bool {
+            let start = text.dropFirst(text.first == UInt8(ascii: " ") ? 1 : 0)
+            let rest = start.drop(while: (UInt8(ascii: "0")...UInt8(ascii: "9")).contains)
+            if rest.count < start.count { text = rest }
+            return rest.count < start.count
+        }
+        var (wanted, rest) = (prefix[...], line[...])
+        while !wanted.isEmpty {
+            guard dropNumber(&wanted) ? dropNumber(&rest) : wanted.popFirst() == rest.popFirst() else { return 0 }
+        }
+        return line.count - rest.count
     }
 
     /// HTML's `<br>` and `&gt;`, quoted-printable's `=20`, and JSON's `\n` and `\u003e`.

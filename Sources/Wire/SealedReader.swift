@@ -35,10 +35,12 @@ package final class SealedReader {
         return chunks.offset
     }
 
-    /// Reads the text after an armored file to its end, and returns whether another file stands in it.
-    package func skipRest() throws(Failure) -> Bool {
-        guard armor != nil else { return false }
-        while try take(source(Chunks.size)) {}
+    /// Whether another file starts in the text after an armored one, as far as a preamble may reach and `rest` gives it.
+    package func isFollowed(reading rest: Chunks.Source) -> Bool {
+        var count = 0
+        while armor?.isFollowed == false, count <= Self.preambleLimit, let text = try? rest(Chunks.size),
+            (try? take(text)) == true
+        { count += text.count }
         return armor?.isFollowed == true
     }
 

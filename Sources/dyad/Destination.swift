@@ -13,6 +13,8 @@ final class Destination {
     let path: String?
     private let run: Invocation
     private let target: Target
+    /// The empty file that had the name at the start, as `mktemp` leaves. It holds nothing to lose.
+    private var placeholder: Int32?
 
     init(_ run: Invocation) throws(Failure) {
         self.run = run
@@ -24,14 +26,20 @@ final class Destination {
         let isOutput =
             exists && fstat(1, &output) == 0 && (found.st_dev, found.st_ino) == (output.st_dev, output.st_ino)
         guard given != "-", !isOutput else {
-            // If it is closed, the daemon's socket would get its number.
-            guard fstat(1, &output) == 0 else { throw .system("write to standard output") }
+            guard !System.wasClosed(.output) else { throw .system("write to standard output", code: EBADF) }
             (path, target) = (nil, .stream(.output))
             return
         }
         path = given
         let kind = exists ? found.st_mode & S_IFMT : S_IFREG
-        let replaces = kind == S_IFBLK || (kind == S_IFREG && Self.holdsSomething(given))
+        var entry = stat()
+        let isThere = lstat(given, &entry) == 0
+        if isThere, entry.st_mode & S_IFMT == S_IFREG, entry.st_size == 0,
+            case let file = Glibc.open(given, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC), file >= 0
+        {
+            placeholder = file
+        }
+        let replaces = kind == S_IFBLK || (kind == S_IFREG && isThere && placeholder == nil)
         if replaces {
             guard run.canPrompt || run.arguments.has("yes") else { throw Self.taken(given) }
             try run.confirm("Replace \(given)?")
@@ -61,8 +69,9 @@ final class Destination {
     func finish(syncingStreams: Bool) throws(Failure) {
         switch target {
         case .file(let draft, let mayReplace):
-            guard mayReplace || !Self.holdsSomething(draft.path) else { throw Self.taken(draft.path) }
-            try draft.finish()
+            try draft.finish { () throws(Failure) in
+                guard mayReplace || claimPlaceholder(at: draft.path) else { throw Self.taken(draft.path) }
+            }
         case .stream(let stream):
             guard !syncingStreams || fsync(stream.number) == 0 || [EINVAL, EROFS, ENOTSUP].contains(errno) else {
                 throw .system("write to \(path ?? "standard output")")
@@ -70,10 +79,14 @@ final class Destination {
         }
     }
 
-    /// An empty file, as `mktemp` leaves, holds nothing to lose. A link does.
-    private static func holdsSomething(_ path: String) -> Bool {
-        var found = stat()
-        return lstat(path, &found) == 0 && (found.st_size > 0 || found.st_mode & S_IFMT != S_IFREG)
+    /// Whether it is still there, and empty. Of several commands that saw it, the lock lets only one find that.
+    private func claimPlaceholder(at path: String) -> Bool {
+        guard let placeholder, lockf(placeholder, F_TLOCK, 0) == 0 || ![EAGAIN, EACCES].contains(errno) else {
+            return false
+        }
+        var (ours, found) = (stat(), stat())
+        return fstat(placeholder, &ours) == 0 && lstat(path, &found) == 0
+            && (found.st_dev, found.st_ino, found.st_size) == (ours.st_dev, ours.st_ino, 0)
     }
 
     private static func taken(_ path: String) -> Failure {

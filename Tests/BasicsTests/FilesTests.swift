@@ -30,6 +30,18 @@ import Testing
         #expect(try Files.read(file, limit: 9) == [1])
     }
 
+    @Test(arguments: [true, false]) func twoDraftsForOneNameNeitherMixNorReplaceUnasked(mayBeUnnamed: Bool) throws {
+        let file = directory.path + "/file"
+        let drafts = try (0..<3).map { _ in try DraftFile(path: file, mayBeUnnamed: mayBeUnnamed) }
+        for (number, draft) in drafts.enumerated() { try draft.append([UInt8(number)]) }
+        func refuse() throws(Failure) { throw .usage("taken", remedy: "") }
+        try drafts[0].finish(beforeReplacing: refuse)
+        #expect(throws: Failure.self) { try drafts[1].finish(beforeReplacing: refuse) }
+        #expect(try Files.read(file, limit: 1) == [0])
+        try drafts[2].finish()
+        #expect(try Files.read(file, limit: 1) == [2])
+    }
+
     @Test func removingATreeFollowsNoLink() throws {
         for name in ["/tree/inner", "/kept"] { try Files.makeDirectory(directory.path + name) }
         try Files.write([1], to: directory.path + "/kept/file")

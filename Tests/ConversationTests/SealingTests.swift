@@ -195,11 +195,89 @@ import Wire
         #expect(try pair.joiner.unseal(files[0]) == [0])
     }
 
+    @Test func aRestoredSenderDropsSpentPrekeysEvenWhenNoNewOnesCome() throws {
+        let pair = try Pair()
+        var old = Bytes()
+        for _ in 0..<Limits.prekeys / Limits.prekeyBatch {
+            old = pair.inviter.disk
+            _ = try spendAll(of: pair.inviter)
+            pair.world.run(for: .seconds(1))
+        }
+        pair.inviter.disk = old
+        try pair.inviter.start()
+        try #require(pair.inviter.contact?.prekeys.left == Limits.prekeyBatch)
+        pair.world.run(for: .seconds(5))
+        #expect(pair.inviter.contact?.prekeys.left == 0)
+    }
+
+    /// What a thief of the sender's stored keys can make.
+    private func forger(from sender: Node, to recipient: Node, _ random: any Entropy) throws -> (PrekeyOffer) throws ->
+        Bytes
+    {
+        let pairings = try Pairings(sender.disk)
+        let route = pairings.contacts[0].eras(identity: pairings.identity.publicKey)[0].route(to: .joiner)
+        let header = try recipient.stolenCopy().seal(to: Node.peer, orLastResort: true).header
+        let lastResort = try #require(try sender.header(of: header)?.offer.batch).lastResort
+        return { offer in
+            let ephemeral = X25519(entropy: random)
+            let forged = SealedHeader(prekey: 0, ephemeral: ephemeral.publicKey, offer: offer).sealed(
+                on: route, entropy: random)
+            let key = route.fileKey(
+                shared: try ephemeral.sharedSecret(with: lastResort), prekey: lastResort, header: forged)
+            return try text.sealed(behind: forged, key: key)
+        }
+    }
+
+    /// Each is an `end` and a `first`. Leaps that are each within the limit must not add up to one that is not.
+    @Test(arguments: [[.max], [.max - 40], [65_569], [60_000, 120_000, 180_000]] as [[PrekeyID]])
+    func forgedOffersDoNotEndTheSupply(ids: [PrekeyID]) throws {
+        let (world, alice, bob) = try offlinePair()
+        let forge = try forger(from: alice, to: bob, world.entropy)
+        for id in ids {
+            let batch = try PrekeyOffer.Batch(first: id, lastResort: world.entropy.bytes(32), keys: [])
+            let offer = PrekeyOffer(unspent: id..<id, mark: world.entropy.bytes(8), batch: batch)
+            try bob.unseal(forge(offer))
+        }
+        world.set(world.relays[0], up: true)
+        for _ in 0..<3 {
+            world.run(for: .seconds(5))
+            for (sender, recipient) in [(alice, bob), (bob, alice)] {
+                let files = try spendAll(of: sender)
+                #expect(try files.count == Limits.prekeyBatch && recipient.unseal(files[0]) == [0])
+            }
+        }
+    }
+
+    @Test func emptyFilesBringPrekeysWhenBothHaveNone() throws {
+        let (world, alice, bob) = try offlinePair()
+        defer { withExtendedLifetime(world) {} }
+        _ = (try spendAll(of: alice), try spendAll(of: bob))
+        #expect(#expect(throws: Failure.self) { try alice.seal() }?.remedy.contains("</dev/null") == true)
+        try bob.unseal(alice.seal(orLastResort: true))
+        try alice.unseal(bob.seal(orLastResort: true))
+        #expect(try bob.unseal(alice.seal(text)) == text && bob.contact?.prekeys.left == Limits.prekeyBatch)
+    }
+
+    @Test func aJoinKeepsNoCopyOfThePrekeysThatItHasStored() throws {
+        let world = try World(seed: 1)
+        let (alice, bob) = (try world.addNode(), try world.addNode())
+        func holdsPrekeys(_ value: Any) -> Bool {
+            value is Prekeys
+                || Mirror(reflecting: value).children.contains {
+                    Mirror(reflecting: $0.value).displayStyle != .class && holdsPrekeys($0.value)
+                }
+        }
+        try bob.join(alice.invite())
+        let device = try #require(bob.device)
+        let join = try #require(Mirror(reflecting: device).descendant("joins", 0))
+        #expect(holdsPrekeys(join))
+        try #require(world.run(for: .seconds(5)) { bob.contact != nil })
+        #expect(!holdsPrekeys(join))
+    }
+
     @Test func noOfferFromARoguePeerTrapsOrSpoilsTheRecord() throws {
         let (world, alice, bob) = try offlinePair()
-        let (random, pairings) = (world.entropy, try Pairings(alice.disk))
-        let route = pairings.contacts[0].eras(identity: pairings.identity.publicKey)[0].route(to: .joiner)
-        let lastResort = try #require(try alice.header(of: bob.seal())?.offer.batch).lastResort
+        let (random, forge) = (world.entropy, try forger(from: alice, to: bob, world.entropy))
         let fresh = bob.disk
         for round in 0..<120 {
             if round % 40 == 0 {
@@ -213,12 +291,7 @@ import Wire
             let offer = PrekeyOffer(
                 unspent: min(a, b)..<max(a, b), mark: random.bytes(8),
                 batch: try .init(first: first, lastResort: Bytes(repeating: 0, count: 32), keys: keys))
-            let ephemeral = X25519(entropy: random)
-            let header = SealedHeader(prekey: 0, ephemeral: ephemeral.publicKey, offer: offer).sealed(
-                on: route, entropy: random)
-            let key = route.fileKey(
-                shared: try ephemeral.sharedSecret(with: lastResort), prekey: lastResort, header: header)
-            try bob.unseal(text.sealed(behind: header, key: key))
+            try bob.unseal(forge(offer))
             #expect([nil, "bad-prekey"].contains(refusal { try bob.seal(orLastResort: true) }))
             #expect(try Pairings(bob.disk).encoded == bob.disk && bob.disk.count < 48 << 10)
         }

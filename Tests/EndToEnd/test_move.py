@@ -1,5 +1,6 @@
 """Moving to a new device."""
 
+import json
 import random
 import re
 import shutil
@@ -178,11 +179,21 @@ def test_prekeys_and_safes_arrive_and_sealed_files_in_transit_still_open(lab, re
 
     assert stored(old, "pool") == old.json("safe", "ls") == [] and old.run("unseal", input=to_alice, status=4)
     assert new.run("unseal", input=to_alice).stdout == "for alice"
-    opened = bob.run("unseal", input=to_bob)
-    assert opened.stdout == "for bob" and "device" in opened.stderr
     assert bob.run("unseal", input=new.run("seal", "bob", input="fresh").raw).stdout == "fresh"
     assert bob.fails(4, "safe", "open", "ops") == "unverified"
     bob.run("verify", "alice", new.one("verify", "bob")["sas"])
+    opened = bob.run("--json", "unseal", "-o", output := lab.path("out"), input=to_bob)
+    assert output.read_text() == "for bob" and "may have been sealed on a device" in opened.stderr
+    assert not json.loads(opened.stdout)["verified"]
     asking = new.spawn("safe", "get", "ops", "root")
     approve(bob)
     assert asking.wait() == 0 and asking.lines == ["hunter2"]
+
+    # The first daemon has run all along, and must not go by what it knew before.
+    (source := lab.path("file")).write_text("later")
+    for words in (["create", "later", "--with", "bob"], ["put", "later", "note", source]):
+        asking = new.spawn("safe", *words)
+        approve(bob)
+        assert asking.wait() == 0
+    move(lab, new, relay, old)
+    assert [(safe["safe"], safe["items"]) for safe in old.json("safe", "ls")] == [("later", 1), ("ops", 1)]

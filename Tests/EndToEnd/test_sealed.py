@@ -200,3 +200,40 @@ def test_a_terminal_gets_short_text_and_never_binary(lab, offline):
     terminal.shows("42")
     terminal.paste(seal(alice, "bob", "the ferry leaves at nine", "--armor").decode())
     assert "the ferry leaves at nine" in terminal.shows("Opened a file from alice.")
+
+
+@pytest.mark.parametrize("placeholder", [False, True])
+def test_of_two_files_opened_to_one_name_neither_is_lost(lab, offline, placeholder):
+    alice, bob = offline
+    output, data = lab.path("out"), os.urandom(4 * CHUNK)
+    if placeholder:
+        output.touch()
+    file, empty = seal(alice, "bob", data), seal(alice, "bob")
+    opening = bob.spawn("unseal", "-o", output, stdin=subprocess.PIPE)
+    opening.child.stdin.write(file[:-1])
+    bob.run("unseal", "-o", output, input=empty)
+    opening.child.stdin.write(file[-1:])
+    opening.child.stdin.close()
+    assert opening.wait() == 2 and output.read_bytes() == b""
+    assert bob.run("unseal", input=file).raw == data
+
+
+def test_no_file_takes_the_place_of_a_closed_descriptor(lab, offline):
+    alice, bob = offline
+
+    def shell(home, line, data=b""):
+        words = ["sh", "-c", f'"$0" {line}', home.program]
+        return subprocess.run(words, env=home.env, input=data, capture_output=True, timeout=20).returncode
+
+    assert [shell(alice, f"seal bob {end}") for end in ("<&-", ">&-", "-o /dev/stdout >&-")] == [1, 1, 1]
+    assert left(alice) == BATCH
+    file, output = seal(alice, "bob", "only this"), lab.path("out")
+    assert shell(bob, f"unseal -o {output} 2>&-", file) == 0 and output.read_text() == "only this"
+
+
+def test_a_file_is_spent_though_its_input_never_ends(offline):
+    alice, bob = offline
+    armor = seal(alice, "bob", "once", "--armor")
+    opening = bob.spawn("unseal", stdin=subprocess.PIPE, bufsize=0)
+    opening.child.stdin.write(armor)
+    assert opening.wait(10) == 0 and bob.fails(4, "unseal", input=armor) == "already-opened"

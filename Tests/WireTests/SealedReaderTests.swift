@@ -56,6 +56,9 @@ import Wire
             each { "=C2=A0" + $0 + "=20\r\n" }, "{\"text\":\"" + each { "\\u003e " + $0 + "\\r\\n" } + "\"}",
             wrapped(each { $0 + " " }, 75, by: "=\r\n"), wrapped(text, 11, by: "\n> "),
             wrapped(text, 20, by: "\u{200b}"),
+            wrapped(each { "&gt;=20" + $0 + "<br>" }, 75, by: "=\r\n"), wrapped(each { $0 + "<br>" }, 1, by: "=\n"),
+            wrapped(each { $0 + "<br>" }, 4095, by: "=\r\n"),
+            each { random.pick(["9:59", "10:00", " 9:59"]) + " alice: " + $0 + "\n" },
             text.replacingOccurrences(of: "--", with: "—"), String(text.dropLast()),
             "Hi <3 & so on,\nit starts at BEGIN DYAD SEALED FILE:\n```text\n" + text + "```\n-- \nAlice, 555 0100\n",
         ]
@@ -85,10 +88,14 @@ import Wire
     @Test func aSecondFileInTheTextIsNoticed() throws {
         let text = try file(of: []).armored
         for (input, isFollowed) in [(text + text, true), (text + "Regards".utf8, false)] {
-            let reader = try SealedReader(reading: input.source { 100 })
+            let source = input.source { 100 }
+            let reader = try SealedReader(reading: source)
             try reader.open(key: key) { _ in }
-            #expect(try reader.skipRest() == isFollowed)
+            #expect(reader.isFollowed(reading: source) == isFollowed)
         }
+        let reader = try SealedReader(reading: text.source())
+        try reader.open(key: key) { _ in }
+        #expect(!reader.isFollowed { Bytes(repeating: 10, count: $0) })
     }
 
     @Test func otherInputIsRefusedSoonAndByName() throws {

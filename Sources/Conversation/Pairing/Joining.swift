@@ -5,7 +5,8 @@ import Wire
 /// The joiner's side of one code. It ends when the inviter refuses, or when the pending contact is confirmed.
 final class Joining: Party {
     private enum Stage {
-        case first(Initiator)
+        /// The prekeys are held no longer than this, so that deleting one from the contact deletes the only copy.
+        case first(Initiator, Prekeys)
         /// The contact is stored as pending, and its `Peer` is listening for the confirmation.
         case third(HandshakeFrame, Contact.ID)
         case ended
@@ -15,8 +16,7 @@ final class Joining: Party {
     let code: PairingCode
     private unowned let device: Device
     private let context: Context
-    private let setup: HandshakeSetup
-    private let prekeys: Prekeys
+    private let suites: Set<Suite>
     private var stage = Stage.ended
     private var retry: Retry
     private var restarts = 0
@@ -25,9 +25,7 @@ final class Joining: Party {
     /// With `pending`, it goes on after a restart.
     init(name: String, code: PairingCode, suites: Set<Suite>, pending: Contact? = nil, device: Device) {
         (self.name, self.code, self.device, context) = (name, code, device, device.context)
-        prekeys = Prekeys(entropy: context.entropy)
-        setup = .pairing(
-            code, as: .joiner, identity: context.pairings.identity, suites: suites, greeting: prekeys.greeting)
+        self.suites = suites
         retry = Retry(now: context.now.instant)
         if let pending, let third = pending.pending?.third { enter(.third(third, pending.id)) } else { start() }
     }
@@ -43,7 +41,7 @@ final class Joining: Party {
             let frame = try? HandshakeFrame(envelope.payload), frame.attempt == outgoing?.attempt
         else { return }
         switch (stage, frame.step) {
-        case (.first(let initiator), .second(let noise)): finish(initiator, second: noise)
+        case (.first(let initiator, let prekeys), .second(let noise)): finish(initiator, prekeys, second: noise)
         case (.third, .refused(.unknownAttempt)) where restarts < Limits.joinRestarts:
             guard dropContact() else { return }
             restarts += 1
@@ -84,15 +82,18 @@ final class Joining: Party {
 
     private var outgoing: HandshakeFrame? {
         switch stage {
-        case .first(let initiator): initiator.first
+        case .first(let initiator, _): initiator.first
         case .third(let third, _): third
         case .ended: nil
         }
     }
 
     private func start() {
+        let prekeys = Prekeys(entropy: context.entropy)
+        let setup = HandshakeSetup.pairing(
+            code, as: .joiner, identity: context.pairings.identity, suites: suites, greeting: prekeys.greeting)
         guard let initiator = try? Initiator(setup, entropy: context.entropy) else { return fail(.hybridRequired) }
-        enter(.first(initiator))
+        enter(.first(initiator, prekeys))
     }
 
     private func enter(_ next: Stage) {
@@ -107,7 +108,7 @@ final class Joining: Party {
     }
 
     /// The contact is on disk before message 3 leaves, so the inviter can never hold a pair key that we have lost.
-    private func finish(_ initiator: Initiator, second: Bytes) {
+    private func finish(_ initiator: Initiator, _ prekeys: Prekeys, second: Bytes) {
         var initiator = initiator
         let stream = context.entropy.number()
         do {

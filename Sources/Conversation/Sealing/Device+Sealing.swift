@@ -13,7 +13,7 @@ package struct Sealing {
 package struct Unsealing {
     package let contact: Contact.ID
     package let key: Secret
-    /// It was sealed on a device that the contact has since left.
+    /// It was sealed under the keys of a device that the contact has since left: there, or just after the move.
     package let isFromFormerDevice: Bool
     fileprivate let header: SealedHeader
 
@@ -111,7 +111,9 @@ extension Failure {
             .refused, "no-prekeys", "no single-use prekey of \(name) is left",
             remedy: "more come when both daemons are online, or in a file that \(name) seals for you"
                 + (hasLastResort
-                    ? " after opening your latest; or add --no-forward-secrecy, and a theft of their device can open this one"
+                    ? " after opening your latest; if they have none either, each of you sends the other an empty "
+                        + "'dyad seal NAME --no-forward-secrecy </dev/null', which carries prekeys and exposes no contents; "
+                        + "or add --no-forward-secrecy, and a theft of their device can open this one"
                     : ""))
     }
 

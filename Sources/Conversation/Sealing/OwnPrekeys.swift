@@ -9,6 +9,13 @@ extension Limits {
     package static let prekeys = 1024
     /// After this many days a prekey gives way if room is needed, so that lost files cannot stop the supply for good.
     package static let prekeyDays: UInt32 = 90
+    /// How many ids one offer can make us skip, so that a forged one cannot use them all up.
+    package static let prekeyLeap: PrekeyID = 1 << 16
+}
+
+extension PrekeyID {
+    /// Further than their owner would follow.
+    func isFar(beyond id: PrekeyID) -> Bool { self > id && self - id > Limits.prekeyLeap }
 }
 
 /// The private prekeys that one contact may seal to. Each is random, so those that stay say nothing of one that went.
@@ -47,7 +54,14 @@ struct OwnPrekeys: Equatable {
         }
     }
 
+    /// Whether the peer lacks some of ours, holds some that are spent, or has been misled about their ids.
+    func areUnknown(to offer: PrekeyOffer) -> Bool {
+        offer.unspent.upperBound < end || offer.unspent.lowerBound < first
+            || offer.unspent.upperBound.isFar(beyond: end)
+    }
+
     mutating func hear(_ offer: PrekeyOffer, on day: UInt32) {
+        guard !offer.unspent.upperBound.isFar(beyond: end) else { return }
         // The peer holds keys that we never made only if this device was restored from a copy. Their ids are skipped.
         let theirs = offer.unspent
         let areForeign =

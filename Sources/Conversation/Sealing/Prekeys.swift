@@ -54,16 +54,24 @@ package struct Prekeys: Equatable {
             batch: withBatch ? ours.batch : nil)
     }
 
-    /// For a live session, where keys go only to a peer that has said that it lacks some.
+    /// For a live session, where keys go only to a peer whose offer shows that it needs them.
     func offer(answering theirs: PrekeyOffer?) -> PrekeyOffer {
-        offer(withBatch: theirs.map { $0.unspent.upperBound < ours.end } ?? false)
+        offer(withBatch: theirs.map(ours.areUnknown) ?? false)
     }
 
     /// Hearing an offer again, or an older one, changes nothing. Above all it brings back no spent prekey.
     mutating func hear(_ offer: PrekeyOffer, on day: UInt32) {
         ours.hear(offer, on: day)
-        guard let batch = offer.batch, batch.end > unspent.upperBound else { return }
-        theirs = batch.from(unspent.lowerBound)
+        guard let batch = offer.batch else { return }
+        if batch.end > unspent.upperBound {
+            theirs = batch.from(unspent.lowerBound)
+        } else if unspent.upperBound.isFar(beyond: batch.end) {
+            // What we hold was forged, and the peer will not follow us there. We may have spent this batch before that.
+            theirs = batch.from(batch.end)
+        } else {
+            // The peer knows of files that we have forgotten only if this device was restored from a copy.
+            theirs = theirs?.from(batch.first)
+        }
     }
 
     /// Takes the peer's lowest prekey, or with none left its last resort if that is allowed.

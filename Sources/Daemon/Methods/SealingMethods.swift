@@ -65,7 +65,7 @@ extension Daemon {
         (call.client.unsealing, call.client.isStreaming) = (unsealing, true)
         return [
             "contact": JSON(name(unsealing.contact)),
-            "verified": JSON(device.contact(unsealing.contact)?.isVerified == true),
+            "verified": JSON(device.contact(unsealing.contact)?.isVerified == true && !unsealing.isFromFormerDevice),
             "forward_secrecy": JSON(unsealing.isForwardSecret), "former_device": JSON(unsealing.isFromFormerDevice),
             "key": JSON(unsealing.key.revealed.hex),
         ]

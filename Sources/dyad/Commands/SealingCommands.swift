@@ -46,6 +46,8 @@ extension Command {
 extension Invocation {
     /// With this many prekeys left, or fewer, sealing says so.
     private static let fewPrekeys: Int64 = 4
+    /// How long the text after an armored file is searched for another, since its writer may never close it.
+    private static let restPatience = Duration.milliseconds(500)
 
     fileprivate func seal() throws(Failure) {
         let (source, destination) = (try source(at: operand(1)), try Destination(self))
@@ -83,9 +85,6 @@ extension Invocation {
         let size = try file.open(key: key(in: opening)) { chunk throws(Failure) in
             try destination.write(isShown ? Self.shown(chunk) : chunk)
         }
-        if !source.isTerminal, try file.skipRest() {
-            warn("the text holds another sealed file; only the first is opened")
-        }
         try destination.finish(syncingStreams: true)
         do throws(Failure) { try call("sealed.finish") } catch {
             // The output stays: without an answer the prekey may be gone after all.
@@ -95,9 +94,15 @@ extension Invocation {
         }
         let name = opening["contact"].text
         if !isJSON { say("Opened a file from \(name).") }
-        if opening["former_device"].isTrue { warn("it was sealed on a device that \(name) has since left") }
         warn(about: opening)
         try report("unsealed", opening, bytes: size, at: destination)
+        let end = System.now + Self.restPatience
+        let rest: Chunks.Source = { limit throws(Failure) in
+            System.now < end && source.wait(for: POLLIN, until: end) ? try source.read(upTo: limit) : []
+        }
+        if !source.isTerminal, file.isFollowed(reading: rest) {
+            warn("the text holds another sealed file; only the first is opened")
+        }
     }
 
     /// A file opens once, so a terminal gets only what it can show in full.
@@ -115,7 +120,10 @@ extension Invocation {
     }
 
     private func source(at path: String?) throws(Failure) -> Descriptor {
-        guard let path, path != "-" else { return .input }
+        guard let path, path != "-" else {
+            guard !System.wasClosed(.input) else { throw .system("read standard input", code: EBADF) }
+            return .input
+        }
         guard !Files.exists(path + "/.") else { throw .system("read \(path)", code: EISDIR) }
         let file = open(path, O_RDONLY | O_CLOEXEC)
         guard file >= 0 else { throw .system("open \(path)") }
@@ -136,7 +144,9 @@ extension Invocation {
 
     private func warn(about answer: JSON) {
         let name = answer["contact"].text
-        if !answer["verified"].isTrue {
+        if answer["former_device"].isTrue {
+            warn("it may have been sealed on a device that \(name) has since left, so it does not count as verified")
+        } else if !answer["verified"].isTrue {
             warn("\(name) is not verified; compare the SAS with 'dyad verify \(name.shellQuoted)'")
         }
         if !answer["forward_secrecy"].isTrue {
