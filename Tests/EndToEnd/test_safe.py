@@ -147,15 +147,31 @@ def test_the_safe_stays_open_through_a_put_of_256_mib(lab, opened):
     assert events(alice, "closed") == events(bob, "closed") == []
 
 
+def lose_chunks(exchange):
+    """So that a copy stays under way."""
+    return exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
+
+
+def test_closing_the_vault_keeps_an_item_that_is_stored_but_not_copied(lab, relay):
+    alice, bob = lab.pair(proxy := FaultyProxy(relay))
+    approved(alice, bob, "create", "ops", "--with", "bob")
+    (code := lab.path("code")).write_text("a long enough code")
+    alice.run("vault", "code", "--new-code-file", code)
+    (source := lab.path("file")).write_bytes(bytes(1 << 20))
+    proxy.behaviour = lose_chunks
+    putting = alice.spawn("safe", "put", "ops", "large", source, "--code-file", code)
+    bob.run("safe", "approve", request(bob)["id"])
+    eventually(lambda: bob.one("safe", "ls")["missing"])
+    alice.run("lock", "--all")
+    assert putting.wait() == 5 and len(pool(alice)) == 1
+
+
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_crash_during_a_put_is_caught_up_at_the_next_opening(lab, relay, victim):
     alice, bob = homes = lab.pair(proxy := FaultyProxy(relay))
     approved(alice, bob, "create", "ops", "--with", "bob")
     (source := lab.path("file")).write_bytes(body := os.urandom(1 << 20))
-    # Chunks vanish, so the copy is still under way when the crash comes.
-    proxy.behaviour = (
-        lambda exchange: exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
-    )
+    proxy.behaviour = lose_chunks
     pid, putting = homes[victim].pid, alice.spawn("safe", "put", "ops", "large", source)
     bob.run("safe", "approve", request(bob)["id"])
     eventually(lambda: bob.one("safe", "ls")["missing"])

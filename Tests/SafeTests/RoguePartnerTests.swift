@@ -123,7 +123,8 @@ import Testing
         let offer = SafeRecord.Body.item(
             new.id, nameShare: half.share(.name, new.id), size: new.size, isHeld: true, label: new.label)
         for body in [offer, .want(new.id)] { send(body, in: held) }
-        #expect(!has(.content, of: new.id) && pair.alice.sent.contains(SafeRecord(held, .end(.noSuchItem))))
+        #expect(!has(.content, of: new.id))
+        #expect(pair.alice.sent.contains(SafeRecord(held, .end(.noSuchItem))))
         send(.want(new.id), in: id)
         #expect(has(.content, of: new.id))
     }
