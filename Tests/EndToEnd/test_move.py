@@ -172,6 +172,7 @@ def test_prekeys_and_safes_arrive_and_sealed_files_in_transit_still_open(lab, re
         approve(bob)
         assert asking.wait() == 0
     old.run("safe", "put", "ops", "root", input="hunter2")
+    old.run("safe", "close", "ops")
     to_alice, to_bob = bob.run("seal", "alice", input="for alice").raw, old.run("seal", "bob", input="for bob").raw
 
     new = move(lab, old, relay)

@@ -152,17 +152,19 @@ def lose_chunks(exchange):
     return exchange.write(answer(204)) if len(exchange.body) > 60_000 else faithful(exchange)
 
 
-def test_closing_the_vault_keeps_an_item_that_is_stored_but_not_copied(lab, relay):
+def test_changing_vaults_keeps_an_item_that_is_stored_but_not_copied(lab, relay):
     alice, bob = lab.pair(proxy := FaultyProxy(relay))
     approved(alice, bob, "create", "ops", "--with", "bob")
     (code := lab.path("code")).write_text("a long enough code")
     alice.run("vault", "code", "--new-code-file", code)
+    (decoy := lab.path("decoy")).write_text("another long code")
+    alice.run("vault", "decoy", "--new-code-file", decoy)
     (source := lab.path("file")).write_bytes(bytes(1 << 20))
     proxy.behaviour = lose_chunks
     putting = alice.spawn("safe", "put", "ops", "large", source, "--code-file", code)
     bob.run("safe", "approve", request(bob)["id"])
     eventually(lambda: bob.one("safe", "ls")["missing"])
-    alice.run("lock", "--all")
+    alice.run("unlock", "--code-file", decoy)
     assert putting.wait() == 5 and len(pool(alice)) == 1
 
 
