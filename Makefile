@@ -1,7 +1,7 @@
 SWIFT ?= swift
 # Static, so that the programs run without a toolchain; -z now completes RELRO.
 RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now -Xswiftc -cross-module-optimization $(SWIFT_FLAGS)
-SWIFT_SOURCES = Package.swift Sources Relay Tests Examples
+SWIFT_SOURCES = Package.swift Sources Relay Tests Examples Benchmarks
 
 # The programs to install or pack. They are built first, unless BIN names others, or they exist and Swift is out of
 # reach, as under sudo.

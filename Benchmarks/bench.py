@@ -5,12 +5,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import messages
 import messenger
+import ratchet
 import relay
 import sealed
 import vault
 
-SUITES = {"relay": relay.run, "files": messenger.files, "sealed": sealed.run, "vault": vault.run}
+SUITES = {"ratchet": ratchet.run, "messages": messages.run, "contacts": messages.contacts, "relay": relay.run, "files": messenger.files, "sealed": sealed.run, "vault": vault.run}
 
 
 def main() -> None:

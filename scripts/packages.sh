@@ -5,7 +5,7 @@ set -euo pipefail
 case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
 test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd libqrencode4 zbar-tools swtpm tpm2-tools git man-db zsh fish dpkg-dev avahi-daemon avahi-utils dbus-daemon nftables) ;;
-bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan age time) ;;
+bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan libsignal-protocol-c-dev age time) ;;
 dist) wanted=(binutils dpkg-dev) ;;
 python) wanted=(python3 python3-venv) ;;
 lint) wanted=(shellcheck) ;;
