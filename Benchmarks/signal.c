@@ -70,6 +70,10 @@ static int store(const signal_protocol_address *address, uint8_t *record, size_t
     return 0;
 }
 
+static int contains(const signal_protocol_address *address, void *stored) { return 1; }
+
+static int trust(const signal_protocol_address *address, uint8_t *key, size_t size, void *user) { return 1; }
+
 static void prepare_openssl(void) {
     OSSL_PARAM digest[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 0), OSSL_PARAM_construct_end()};
     for (; idle_count < 8; idle_count++) {
@@ -103,8 +107,11 @@ static void connect_pair(signal_context *context, session_cipher *sides[2]) {
     CHECK(ratcheting_session_bob_initialize(session_record_get_state(records[1]), bob, context) >= 0);
     for (int side = 0; side < 2; side++) {
         signal_protocol_store_context *stores;
-        signal_protocol_session_store sessions = {.load_session_func = load, .store_session_func = store, .user_data = &stored[side]};
+        signal_protocol_session_store sessions = {.load_session_func = load, .store_session_func = store,
+                                                  .contains_session_func = contains, .user_data = &stored[side]};
+        signal_protocol_identity_key_store known = {.save_identity = trust, .is_trusted_identity = trust};
         CHECK(signal_protocol_store_context_create(&stores, context) >= 0);
+        CHECK(signal_protocol_store_context_set_identity_key_store(stores, &known) >= 0);
         CHECK(signal_protocol_store_context_set_session_store(stores, &sessions) >= 0);
         CHECK(signal_protocol_session_store_session(stores, &address, records[side]) >= 0);
         CHECK(session_cipher_create(&sides[side], stores, &address, context) >= 0);
