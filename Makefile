@@ -16,7 +16,7 @@ export BIN DIST PREFIX DESTDIR
 # Other people's test vectors are not kept here. Tests that need them skip where they are absent.
 export DYAD_PUBLIC_VECTORS ?= $(wildcard $(CURDIR)/../shared/vectors)
 
-.PHONY: build demo test bench lint format install uninstall dist clean
+.PHONY: build demo test model bench lint format install uninstall dist clean
 .NOTPARALLEL:
 
 build:
@@ -27,13 +27,17 @@ build:
 demo: build
 	@scripts/demo.sh .build/release
 
-test: build .venv/ready
+test: build model .venv/ready
 	@scripts/packages.sh test
 	$(SWIFT) build --build-tests $(SWIFT_FLAGS)
 	@scripts/openssl.sh .build/debug
 	DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test --skip-build --disable-xctest
 	.build/release/dyad-simulator 0 500
 	.venv/bin/pytest -q -n 6
+
+model:
+	@scripts/packages.sh model
+	scripts/model.sh
 
 # BENCH picks some of them, as in: make bench BENCH=relay
 bench: build .venv/ready

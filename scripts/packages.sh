@@ -6,10 +6,11 @@ case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
 test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd libqrencode4 zbar-tools swtpm tpm2-tools git man-db zsh fish dpkg-dev avahi-daemon avahi-utils dbus-daemon nftables) ;;
 bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan age time) ;;
+model) wanted=(spin gcc libc6-dev) ;;
 dist) wanted=(binutils dpkg-dev) ;;
 python) wanted=(python3 python3-venv) ;;
 lint) wanted=(shellcheck) ;;
-*) echo "usage: $0 build|test|bench|dist|python|lint" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|model|bench|dist|python|lint" >&2 && exit 2 ;;
 esac
 
 if [[ $1 == build ]] && ! command -v "${SWIFT:-swift}" >/dev/null; then
