@@ -42,8 +42,10 @@ let package = Package(
             name: "Simulation", dependencies: ["CSystem", "Basics", "Primitives", "Wire", "Conversation", "Safe"],
             path: "Tests/Simulation"),
         .executableTarget(name: "dyad-simulator", dependencies: ["Basics", "Simulation"], path: "Tests/Simulator"),
-        .executableTarget(name: "dyad-ratchet-bench", dependencies: ["Basics", "Primitives", "Wire", "Conversation"], path: "Benchmarks/Ratchet"),
-.testTarget(name: "BasicsTests", dependencies: ["Basics", "Simulation"]),
+        .executableTarget(
+            name: "dyad-ratchet-bench", dependencies: ["Basics", "Primitives", "Wire", "Conversation"],
+            path: "Benchmarks/Ratchet"),
+        .testTarget(name: "BasicsTests", dependencies: ["Basics", "Simulation"]),
         .testTarget(name: "PrimitivesTests", dependencies: ["Primitives", "Simulation"]),
         .testTarget(name: "NoiseTests", dependencies: ["Noise", "Simulation"]),
         .testTarget(name: "RatchetTests", dependencies: ["Ratchet", "Simulation"]),

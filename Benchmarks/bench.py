@@ -12,7 +12,15 @@ import relay
 import sealed
 import vault
 
-SUITES = {"ratchet": ratchet.run, "messages": messages.run, "contacts": messages.contacts, "relay": relay.run, "files": messenger.files, "sealed": sealed.run, "vault": vault.run}
+SUITES = {
+    "ratchet": ratchet.run,
+    "messages": messages.run,
+    "contacts": messages.contacts,
+    "relay": relay.run,
+    "files": messenger.files,
+    "sealed": sealed.run,
+    "vault": vault.run,
+}
 
 
 def main() -> None:

@@ -70,7 +70,9 @@ def delivery(alice: Path, bob: Path, name: str = "bob") -> list[float]:
     before = cpu_seconds(pid)
     for _ in range(count):
         start = time.perf_counter()
-        child = os.posix_spawn(words[0], words, os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)])
+        child = os.posix_spawn(
+            words[0], words, os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+        )
         assert os.waitpid(child, 0)[1] == 0
         times.append((time.perf_counter() - start) * 1e3)
     cost = (cpu_seconds(pid) - before) / count * 1e3
@@ -132,7 +134,11 @@ def crowd(alice: Path, bob: Path, relay: str, count: int) -> None:
     """Pairs the two that many times, and starts both again, so that no code is still listened for."""
     with calling(alice) as inviter, calling(bob) as joiner:
         for number in range(count):
-            joiner("join", contact=f"c{number}", code=inviter("invite", contact=f"c{number}", relays=[relay], ttl=5)["code"])
+            joiner(
+                "join",
+                contact=f"c{number}",
+                code=inviter("invite", contact=f"c{number}", relays=[relay], ttl=5)["code"],
+            )
     time.sleep(5)
     for home in (alice, bob):
         dyad(home, "stop")

@@ -13,12 +13,14 @@ let (pairKey, queue, text) = (entropy.secret(), entropy.bytes(32), entropy.bytes
 func connect() throws -> [Session] {
     let keys = [X25519(entropy: entropy), X25519(entropy: entropy)]
     let setups = [0, 1].map {
-        HandshakeSetup.reconnecting(pairKey: pairKey, identity: keys[$0], peerKey: keys[1 - $0].publicKey, suite: .classical)
+        HandshakeSetup.reconnecting(
+            pairKey: pairKey, identity: keys[$0], peerKey: keys[1 - $0].publicKey, suite: .classical)
     }
     var joiner = try Initiator(setups[1], entropy: entropy)
     guard case .first(let first) = joiner.first.step else { throw Malformed() }
     let inviter = try Responder(
-        setups[0], attempt: joiner.first.attempt, first: first, stream: ResetRequest(stream: 1, serial: 0), entropy: entropy)
+        setups[0], attempt: joiner.first.attempt, first: first, stream: ResetRequest(stream: 1, serial: 0),
+        entropy: entropy)
     guard case .second(let second) = inviter.second.step else { throw Malformed() }
     let (frame, result, _) = try joiner.finish(second: second, stream: 2, entropy: entropy)
     guard case .third(let third, let opener) = frame.step else { throw Malformed() }
@@ -34,8 +36,11 @@ let (takesTurns, start) = (CommandLine.arguments[1] == "ping-pong", System.proce
 for number in 0..<count {
     let from = takesTurns ? number % 2 : 0
     let to: Role = from == 0 ? .joiner : .inviter
-    guard let blob = sessions[from].seal(text, entropy: entropy)?.sealed(to: to, queue: queue, psk: pairKey, entropy: entropy),
-        let envelope = Envelope(opening: blob, as: to, queue: queue, psk: pairKey), sessions[1 - from].open(envelope.payload) == text
+    guard
+        let blob = sessions[from].seal(text, entropy: entropy)?.sealed(
+            to: to, queue: queue, psk: pairKey, entropy: entropy),
+        let envelope = Envelope(opening: blob, as: to, queue: queue, psk: pairKey),
+        sessions[1 - from].open(envelope.payload) == text
     else { throw Malformed() }
 }
 Descriptor.output.say("\(Double(System.processorTime - start) * 1000 / Double(count))")

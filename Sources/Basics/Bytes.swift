@@ -81,10 +81,17 @@ package struct ByteReader {
     @inlinable package mutating func bigEndian<Value: FixedWidthInteger & UnsignedInteger>(
         _: Value.Type = Value.self
     ) throws(Malformed) -> Value {
-        var value: Value = 0
-        for _ in 0..<Value.bitWidth / 8 { value = value << 8 | Value(try byte()) }
+        Value(truncatingIfNeeded: try number(size: MemoryLayout<Value>.size))
+    }
+
+    package mutating func number(size: Int) throws(Malformed) -> UInt64 {
+        var value: UInt64 = 0
+        for _ in 0..<size { value = value << 8 | UInt64(try byte()) }
         return value
     }
+
+    /// Whether all that is left is zeros.
+    package var isOnlyPadding: Bool { bytes[position..<end].reduce(0, |) == 0 }
 
     /// At most eight bytes, so below 2^56: sums of a few such numbers cannot overflow.
     package mutating func varint() throws(Malformed) -> UInt64 {

@@ -7,7 +7,9 @@ func blocking<Value: Sendable>(on socket: Int32, _ work: @escaping @Sendable () 
     do {
         return try await withTaskCancellationHandler {
             try await withCheckedThrowingContinuation { continuation in
-                do { try Threads.start { continuation.resume(with: Result(catching: work)) } } catch { continuation.resume(throwing: error) }
+                do { try Threads.start { continuation.resume(with: Result(catching: work)) } } catch {
+                    continuation.resume(throwing: error)
+                }
             }
         } onCancel: {
             shutdown(socket, Int32(SHUT_RDWR))

@@ -36,8 +36,11 @@ package enum SHA256 {
     }
 }
 
-/// HMAC-SHA256.
+/// HMAC-SHA256. OpenSSL's uses the processor's SHA instructions, and libsodium's does not.
 package enum HMAC {
+    // A fetched algorithm is immutable, and safe to share between threads.
+    nonisolated(unsafe) private static let digest = EVP_MD_fetch(nil, "SHA256", nil)
+
     package static func code(key: Secret, _ message: Bytes) -> Secret {
         key.withBytes { code(key: $0, count: key.count, secret: nil, message) }
     }
@@ -45,11 +48,12 @@ package enum HMAC {
     /// Over `secret` and then `message`, without copying the secret.
     static func code(key: UnsafePointer<UInt8>, count: Int, secret: Secret?, _ message: Bytes) -> Secret {
         Secret { output in
-            var state = crypto_auth_hmacsha256_state()
-            crypto_auth_hmacsha256_init(&state, key, count)
-            if let secret { _ = secret.withBytes { crypto_auth_hmacsha256_update(&state, $0, UInt64(secret.count)) } }
-            crypto_auth_hmacsha256_update(&state, message, UInt64(message.count))
-            crypto_auth_hmacsha256_final(&state, output)  // This also wipes the state.
+            let status = secret?.withBytes {
+                dyad_hmac(digest, key, count, $0, secret?.count ?? 0, message, message.count, output)
+            }
+            precondition(
+                status ?? dyad_hmac(digest, key, count, nil, 0, message, message.count, output) == 1,
+                "OpenSSL has no HMAC")
         }
     }
 }
@@ -62,9 +66,15 @@ package enum HKDF {
 
     /// One key. The info is the label, a zero byte and the context, so no two labels can run into each other.
     package static func key(from input: Secret, salt: Bytes = [], label: String, context: Bytes = []) -> Secret {
-        let salt = salt.isEmpty ? Bytes(repeating: 0, count: SHA256.size) : salt
-        let extracted = HMAC.code(key: salt, count: salt.count, secret: input, [])
-        return expand(1, extracted, info: Bytes(label.utf8) + [0] + context)[0]
+        // HMAC pads its key with zeros, so one zero byte stands for the RFC's absent salt.
+        let extracted = HMAC.code(key: salt.isEmpty ? [0] : salt, count: max(1, salt.count), secret: input, [])
+        var info = Bytes()
+        info.reserveCapacity(label.utf8.count + context.count + 2)
+        info += label.utf8
+        info.append(0)
+        info += context
+        info.append(1)
+        return HMAC.code(key: extracted, info)
     }
 
     private static func expand(_ count: Int, _ extracted: Secret, info: Bytes) -> [Secret] {

@@ -53,7 +53,7 @@ package struct Envelope: Equatable {
         var reader = ByteReader(plaintext)
         guard let kind = try? Kind(rawValue: reader.byte()),
             let payload = try? reader.take(Int(reader.bigEndian(UInt32.self))),
-            reader.rest().allSatisfy({ $0 == 0 })
+            reader.isOnlyPadding
         else { return nil }
         self.init(kind, payload)
     }

@@ -113,6 +113,27 @@ import Wire
         #expect(pair.inviter.alarms.isEmpty && pair.joiner.alarms.isEmpty)
     }
 
+    @Test func aResetThatIsReplayedDuringEveryHandshakeIsServedByTheSecond() throws {
+        let pair = try Pair()
+        var resets: [World.Transit] = []
+        pair.world.observe = { if $0.node.envelope($0)?.kind == .reset { resets.append($0) } }
+        for _ in 0..<2 {
+            try pair.inviter.start()
+            pair.world.run(for: .seconds(1))
+        }
+        var handshakes = 0
+        pair.world.observe = {
+            guard let payload = $0.node.envelope($0)?.payload, case .first = try? HandshakeFrame(payload).step else {
+                return
+            }
+            handshakes += 1
+            pair.world.inject(resets[0].blob, into: resets[0].mailbox)
+        }
+        try pair.joiner.start()
+        pair.world.run(for: .seconds(10))
+        #expect(try handshakes == 2 && pair.converses())
+    }
+
     @Test func anOldFrameOnTodaysQueueGetsNoAnswer() throws {
         let pair = try Pair()
         var recorded: [World.Transit] = []

@@ -65,8 +65,8 @@ def test_local():
     v = load("local")
     assert addressing.pair_queue(v.key, v["to"], v["day"], b"local") == v.queue
     assert addressing.local_service(v.queue) == (v["tag"], v["port"])
-    assert addressing.local_proof(v.queue, "sender", v.listener_nonce, v.sender_nonce) == v.sender_proof
-    assert addressing.local_proof(v.queue, "listener", v.listener_nonce, v.sender_nonce) == v.listener_proof
+    assert addressing.local_proof(v.queue, "sender", v.listener_nonce + v.sender_nonce, v.place) == v.sender_proof
+    assert addressing.local_proof(v.queue, "listener", v.listener_nonce + v.sender_nonce, v.place) == v.listener_proof
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

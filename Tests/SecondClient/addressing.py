@@ -103,8 +103,8 @@ def local_service(queue: bytes) -> tuple[str, int]:
     return digest[:16].hex(), 61000 + int.from_bytes(digest[16:18]) % 4096
 
 
-def local_proof(queue: bytes, by: Literal["sender", "listener"], listener_nonce: bytes, sender_nonce: bytes) -> bytes:
-    return kdf(queue, f"dyad1 local {by}", listener_nonce + sender_nonce)
+def local_proof(queue: bytes, by: Literal["sender", "listener"], nonces: bytes, place: bytes) -> bytes:
+    return kdf(queue, f"dyad1 local {by}", nonces + place)
 
 
 def wrap(psk: bytes, to: Role, queue: bytes, kind: int, payload: bytes, salt: bytes = b"") -> bytes:

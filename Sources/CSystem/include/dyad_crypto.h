@@ -5,3 +5,7 @@
 #include <openssl/evp.h>
 #include <openssl/params.h>
 #include <sodium.h>
+
+/// HMAC-SHA256 of `first` and then `second`, with no key left behind. Returns 1 on success.
+int dyad_hmac(const EVP_MD *sha256, const unsigned char *key, size_t key_size, const unsigned char *first,
+              size_t first_size, const unsigned char *second, size_t second_size, unsigned char output[32]);

@@ -118,8 +118,8 @@ struct Calling: Reconnection {
         (served, covered) = ((served + covered + [serves]).suffix(32), [])
         (stage, retry, isParked) = (.idle, nil, false)
         // The inviter may have restarted again since it answered.
-        if waiting.contains(where: { $0 != serves }) { wantSession(urgent: true, in: context) }
-        waiting = []
+        waiting.removeAll { $0 == serves }
+        if !waiting.isEmpty { wantSession(urgent: true, in: context) }
         return (session, plaintext)
     }
 
