@@ -29,6 +29,7 @@ demo: build
 
 test: build .venv/ready
 	@scripts/packages.sh test
+	@scripts/ntfy.sh
 	$(SWIFT) build --build-tests $(SWIFT_FLAGS)
 	@scripts/openssl.sh .build/debug
 	DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test --skip-build --disable-xctest

@@ -34,7 +34,8 @@ let package = Package(
         .executableTarget(
             name: "dyad",
             dependencies: [
-                "CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Control", "Daemon", "Reference",
+                "CSystem", "Basics", "Primitives", "Wire", "Conversation", "Vault", "Net", "Control", "Daemon",
+                "Reference",
             ]),
         .executableTarget(name: "dyad-relay", dependencies: ["CSystem", "Basics", "Net", "Reference"], path: "Relay"),
 

@@ -4,6 +4,7 @@ import Reference
 /// The man page and the completions, both from the option table.
 enum Documentation {
     private static let commands = [
+        ("waker", "run the separate service that turns wake ids into pushes, on port 8444"),
         ("healthcheck", "exit 0 if the relay that was started here with the same options answers"),
         ("completion", "print the completion script for bash, zsh or fish"),
         ("manual", "print the man page"),
@@ -43,7 +44,7 @@ enum Documentation {
             ("SIGTERM", "stop; the blobs are lost, and their senders send them again"),
         ])
         page.section("See also")
-        page.paragraph("dyad(1), and relay.md in share/doc/dyad")
+        page.paragraph("dyad(1), and relay.md and wake-ups.md in share/doc/dyad")
         return page.source
     }
 }

@@ -15,4 +15,6 @@ enum Limits {
     static let fileSize = 1 << 20
     /// Every request is compared with every token.
     static let tokens = 4096
+    /// Wake-ups that wait to be passed on: to the waker, or to one push server.
+    static let wakeBacklog = 4096
 }

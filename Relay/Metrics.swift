@@ -16,9 +16,9 @@ final class Metrics: Sendable {
     func count(_ status: Status) { answers.first { $0.status == status }?.count.add(1) }
 
     /// In the Prometheus text format.
-    func report(on store: Store) -> String {
+    func report(on store: Store, desk: (any WakeDesk)?) -> String {
         let totals = store.totals
-        let rows = [
+        var rows = [
             ("connections", "Open connections.", connections.value),
             ("waiting_fetches", "Fetches that wait for a blob.", totals.waiters),
             ("queues", "Queues that hold a blob.", totals.queues),
@@ -30,6 +30,8 @@ final class Metrics: Sendable {
             ("blobs_fetched_total", "Blobs handed out.", blobsFetched.value),
             ("blobs_expired_total", "Blobs that nobody fetched in time.", totals.expired),
         ]
+        if let desk { rows.append(("wake_ids", "Wake ids held.", desk.count)) }
+        let answers = answers.filter { $0.status != .forbidden || desk is Subscriptions }
         func heading(_ name: String, _ help: String) -> String {
             "# HELP dyad_relay_\(name) \(help)\n# TYPE dyad_relay_\(name) "
                 + (name.hasSuffix("_total") ? "counter\n" : "gauge\n")

@@ -1,7 +1,7 @@
 import Basics
 import Net
 
-/// A queue's 256-bit address.
+/// A queue's 256-bit address, or a wake id.
 struct QueueName: Hashable {
     private var words = (UInt64(0), UInt64(0), UInt64(0), UInt64(0))
 
@@ -18,6 +18,14 @@ struct QueueName: Hashable {
             words = (words.1, words.2, words.3, word)
         }
     }
+
+    /// The 32 bytes from `start`, which must be there.
+    init(_ bytes: Bytes, at start: Int) {
+        func word(_ index: Int) -> UInt64 { bytes[(start + 8 * index)...].prefix(8).reduce(0) { $0 << 8 | UInt64($1) } }
+        words = (word(0), word(1), word(2), word(3))
+    }
+
+    var bytes: Bytes { [words.0, words.1, words.2, words.3].reduce(into: []) { $0.append(bigEndian: $1) } }
 
     static func == (left: Self, right: Self) -> Bool {
         // A name is its queue's only credential, so the time taken must not show how much of a guess was right.

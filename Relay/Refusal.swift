@@ -10,19 +10,21 @@ enum Refusal: Error, Equatable {
     case tooFast, queueFull
     case headTooLarge
     case relayFull
+    case badWakeID, tooManyWakeIDs, badEndpoint, unlistedServer, wakeTableFull
 
     init(_ error: HTTPError) { self = error == .headTooLarge ? .headTooLarge : .malformedRequest }
 
     var status: Status {
         switch self {
-        case .malformedRequest, .badQueue, .badWait, .badBatch: .badRequest
+        case .malformedRequest, .badQueue, .badWait, .badBatch, .badWakeID, .badEndpoint: .badRequest
+        case .unlistedServer: .forbidden
         case .unauthorized: .unauthorized
         case .noSuchRoute: .notFound
         case .needsPost, .needsGet: .methodNotAllowed
-        case .blobTooLarge, .bodyTooLarge: .contentTooLarge
+        case .blobTooLarge, .bodyTooLarge, .tooManyWakeIDs: .contentTooLarge
         case .tooFast, .queueFull: .tooManyRequests
         case .headTooLarge: .headersTooLarge
-        case .relayFull: .unavailable
+        case .relayFull, .wakeTableFull: .unavailable
         }
     }
 
@@ -42,6 +44,11 @@ enum Refusal: Error, Equatable {
         case .queueFull: "a queue holds at most 16 MiB and 4096 blobs: wait until it is fetched"
         case .headTooLarge: "the headers are over 16 KiB: send fewer"
         case .relayFull: "the relay is full: try again later"
+        case .badWakeID: "bad wake id: send 64 hex digits in Dyad-Wake, or 32 bytes for each in a body"
+        case .tooManyWakeIDs: "the body is over 256 wake ids: send fewer"
+        case .badEndpoint: "no endpoint named: send one Dyad-Endpoint header with a push address"
+        case .unlistedServer: "that push server is not listed: ask the waker's operator"
+        case .wakeTableFull: "there is no room for more wake-ups: try again later"
         }
     }
 
@@ -52,7 +59,7 @@ enum Refusal: Error, Equatable {
         case .needsPost: "Allow: POST\r\n"
         case .needsGet: "Allow: GET, HEAD\r\n"
         case .tooFast, .queueFull: "Retry-After: 1\r\n"
-        case .relayFull: "Retry-After: 5\r\n"
+        case .relayFull, .wakeTableFull: "Retry-After: 5\r\n"
         default: ""
         }
     }
@@ -63,6 +70,7 @@ enum Status: Int, CaseIterable {
     case noContent = 204
     case badRequest = 400
     case unauthorized = 401
+    case forbidden = 403
     case notFound = 404
     case methodNotAllowed = 405
     case contentTooLarge = 413
@@ -76,6 +84,7 @@ enum Status: Int, CaseIterable {
         case .noContent: "HTTP/1.1 204 No Content\r\n"
         case .badRequest: "HTTP/1.1 400 Bad Request\r\n"
         case .unauthorized: "HTTP/1.1 401 Unauthorized\r\n"
+        case .forbidden: "HTTP/1.1 403 Forbidden\r\n"
         case .notFound: "HTTP/1.1 404 Not Found\r\n"
         case .methodNotAllowed: "HTTP/1.1 405 Method Not Allowed\r\n"
         case .contentTooLarge: "HTTP/1.1 413 Content Too Large\r\n"

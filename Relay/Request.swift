@@ -2,13 +2,14 @@ import Basics
 import Net
 
 /// Which port a connection came to. Metrics are served on their own, and nothing else is served there.
-enum Port: Sendable { case relay, metrics }
+enum Port: Sendable { case relay, waker, metrics }
 
 /// What a request's head asks for.
 struct Request {
     enum Route: Equatable {
         case send(QueueName)
         case fetch(QueueName, wait: Int)
+        indirect case wake(WakeRequest)
         case health
         case metrics
     }
@@ -21,7 +22,7 @@ struct Request {
     let isHead: Bool
 
     /// Throws when it is unclear where the request ends, after which the connection cannot be used.
-    init(_ head: HTTPHead, port: Port, tokens: Tokens?) throws(HTTPError) {
+    init(_ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?) throws(HTTPError) {
         let line = try head.requestLine()
         framing = try head.framing() ?? .length(0)
         guard !(line.isOldVersion && framing == .chunked) else { throw .malformed }  // RFC 9112 §6.1
@@ -29,7 +30,7 @@ struct Request {
         expectsContinue = !line.isOldVersion && head.list("expect", contains: "100-continue")
         isHead = line.method.spells("HEAD")
         do throws(Refusal) {
-            let found = try Self.route(line, head, port: port, tokens: tokens)
+            let found = try Self.route(line, head, port: port, tokens: tokens, desk: desk)
             if case .length(let length) = framing, length > Batch.sizeLimit { throw .bodyTooLarge }
             route = .success(found)
         } catch {
@@ -38,11 +39,12 @@ struct Request {
     }
 
     private static func route(
-        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, tokens: Tokens?
+        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?
     ) throws(Refusal) -> Route {
         let path = line.target.prefix { $0 != UInt8(ascii: "?") }
         let isSend = path.spells("/v1/send")
-        guard port == .relay, isSend || path.spells("/v1/fetch") else {
+        let isForQueue = port == .relay && (isSend || path.spells("/v1/fetch"))
+        guard isForQueue || (port != .metrics && desk?.serves(path) == true) else {
             let isHealth = path.spells("/healthz")
             guard isHealth || (port == .metrics && path.spells("/metrics")) else { throw .noSuchRoute }
             guard line.method.spells("GET") || line.method.spells("HEAD") else { throw .needsGet }
@@ -50,9 +52,8 @@ struct Request {
         }
         guard line.method.spells("POST") else { throw .needsPost }
         if let tokens, !tokens.admit(authorization: try? head.value(of: "authorization")) { throw .unauthorized }
-        guard let digits = try? head.value(of: "dyad-queue"), let queue = QueueName(hex: digits) else {
-            throw .badQueue
-        }
+        if !isForQueue, let desk { return .wake(try desk.request(for: path, head)) }
+        guard let queue = head.name(in: "dyad-queue") else { throw .badQueue }
         return isSend ? .send(queue) : .fetch(queue, wait: try wait(in: line.target.dropFirst(path.count + 1)))
     }
 
@@ -63,4 +64,8 @@ struct Request {
         guard let seconds = parameter.dropFirst(5).decimal else { throw .badWait }
         return min(seconds, Limits.longestWait)
     }
+}
+
+extension HTTPHead {
+    func name(in field: StaticString) -> QueueName? { (try? value(of: field)).flatMap { QueueName(hex: $0) } }
 }

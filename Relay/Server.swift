@@ -18,9 +18,13 @@ final class Server {
         loop = try EventLoop()
         runningWorkers = settings.threads
         let budget = MemoryBudget(limit: settings.maxMemory)
+        let desk: (any WakeDesk)? =
+            if settings.isWaker {
+                try Subscriptions(servers: settings.pushServers, budget: budget)
+            } else if settings.waker != nil { try Bells(budget: budget) } else { nil }
         shared = Worker.Shared(
             store: Store(budget: budget, lifetime: settings.lifetime, queueRate: settings.queueRate),
-            gauge: MemoryGauge(budget: budget), clientTimeout: settings.clientTimeout,
+            desk: desk, gauge: MemoryGauge(budget: budget), clientTimeout: settings.clientTimeout,
             mailboxes: try (0..<settings.threads).map { _ throws(Failure) in try ThreadQueue() },
             exits: try ThreadQueue())
     }
@@ -30,12 +34,18 @@ final class Server {
         try loop.onSignal(SIGHUP) { self.reload() }
         for signal in [SIGTERM, SIGINT] { try loop.onSignal(signal) { self.stop() } }
         let credentials = try Credentials(settings, mayCreateKey: true)
-        let relay = try listen(at: settings.listen, flag: "--listen", for: .relay)
+        let relay = try listen(at: settings.listen, flag: "--listen", for: settings.isWaker ? .waker : .relay)
         var metrics: Listener?
         if let place = settings.metricsListen {
             metrics = try listen(at: place, flag: "--metrics-listen", for: .metrics)
         }
         try startWorkers(credentials)
+        if let bells = shared.desk as? Bells, let waker = settings.waker {
+            try WakerCaller(waker, rung: bells.rung, loop: loop)
+        } else if let subscriptions = shared.desk as? Subscriptions {
+            try Pusher.start(
+                for: settings.pushServers, interval: settings.pushInterval, woken: subscriptions.woken, loop: loop)
+        }
         sweep()
 
         let address = PublicAddress(settings, boundTo: relay.address, pin: credentials.pin)
@@ -51,7 +61,7 @@ final class Server {
     private func listen(at place: HostAndPort, flag: String, for port: Port) throws(Failure) -> Listener {
         let listener = try Listener(at: place, flag: flag, loop: loop)
         let charge =
-            Connection.ownCost + (port == .relay && settings.security != .plain ? Channel.handshakeFootprint : 0)
+            Connection.ownCost + (port != .metrics && settings.security != .plain ? Channel.handshakeFootprint : 0)
         // Dealt in turn rather than by SO_REUSEPORT, which would let a second relay share the port unnoticed.
         try listener.start(budget: shared.store.budget, charge: charge) { [self] socket in
             shared.mailboxes[nextWorker].post(.adopt(socket: socket, port: port, charge: charge))
@@ -83,6 +93,7 @@ final class Server {
 
     private func sweep() {
         shared.store.sweep(now: loop.now)
+        shared.desk?.sweep(now: loop.now)
         shared.gauge.measure(now: loop.now)
         loop.after(.seconds(1)) { self.sweep() }
     }

@@ -5,6 +5,7 @@ import Net
 final class Service {
     let store: Store
     let metrics: Metrics
+    let desk: (any WakeDesk)?
     var tokens: Tokens?
     /// Fetches that have news. The worker empties it.
     var toWake: [Waiter] = []
@@ -12,7 +13,8 @@ final class Service {
     private(set) var commonFields = Bytes()
     private var unixTime: Int64?
 
-    init(store: Store, metrics: Metrics, tokens: Tokens?) {
+    init(store: Store, metrics: Metrics, tokens: Tokens?, desk: (any WakeDesk)? = nil) {
+        self.desk = desk
         self.store = store
         self.metrics = metrics
         self.tokens = tokens
@@ -49,6 +51,8 @@ final class Session {
     private var heads = HeadReader()
     private var body = BodyReader(.length(0))
     private var upload: Upload?
+    /// The body of a request about wake-ups.
+    private var wakeIDs = Bytes()
     private var keepsAlive = true
     private var isHead = false
     private var hasAnswered = false
@@ -68,7 +72,7 @@ final class Session {
     var isClosing: Bool { if case .closing = phase { true } else { false } }
     var isBetweenRequests: Bool { if case .head = phase { hasAnswered && heads.isEmpty } else { false } }
     /// Blobs are left out, as they carry their own charge.
-    var bufferSize: Int { heads.capacity + output.capacity }
+    var bufferSize: Int { heads.capacity + output.capacity + wakeIDs.capacity }
 
     // MARK: Input
 
@@ -81,11 +85,14 @@ final class Session {
                     guard !input.isEmpty, outgoing == nil, output.count < Channel.recordSize else { return }
                     isHead = false
                     guard let head = try heads.read(from: &input) else { return }
-                    begin(try Request(head, port: port, tokens: service.tokens))
+                    begin(try Request(head, port: port, tokens: service.tokens, desk: service.desk))
                 case .body(let route):
                     while let piece = try body.read(from: &input) {
                         guard body.count <= Batch.sizeLimit else { return refuseAndClose(.bodyTooLarge) }
                         upload?.receive(piece)
+                        guard case .wake = route else { continue }
+                        guard body.count <= WakeRequest.bodyLimit else { return refuseAndClose(.tooManyWakeIDs) }
+                        wakeIDs += piece
                     }
                     guard body.isDone else { return }
                     perform(route, now: now)
@@ -125,8 +132,11 @@ final class Session {
                 let (displaced, hasBlobs) = try service.store.beginFetch(from: queue, by: waiter, now: now)
                 if let displaced { service.toWake.append(displaced) }
                 phase = .waiting(Poll(queue: queue, end: now + .seconds(wait), isLong: wait > 0, isWoken: hasBlobs))
+            case .wake(let request):
+                let isNew = try service.desk?.perform(request, body: exchange(&wakeIDs, with: []), now: now)
+                if isNew == true { answer(.ok, text: "new\n") } else { answer(.noContent) }
             case .health: answer(.ok, text: "ok\n")
-            case .metrics: answer(.ok, text: service.metrics.report(on: service.store))
+            case .metrics: answer(.ok, text: service.metrics.report(on: service.store, desk: service.desk))
             }
         } catch {
             refuse(error)
@@ -198,7 +208,7 @@ final class Session {
     }
 
     private func answer(_ status: Status, fields: String = "") {
-        if port == .relay { service.metrics.count(status) }
+        if port != .metrics { service.metrics.count(status) }
         output.reserveCapacity(128)
         output += status.line.utf8
         output += service.commonFields

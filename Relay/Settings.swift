@@ -1,28 +1,6 @@
 import Basics
 import Net
 
-/// `HOST`, `HOST:PORT` or `:PORT`, where an IPv6 host stands in brackets if a port follows.
-struct HostAndPort: Equatable {
-    /// Empty for every interface.
-    var host: String
-    var port: UInt16?
-}
-
-extension HostAndPort {
-    init?(_ text: String) {
-        self.init(host: text)
-        if SocketAddress(literal: text, port: 0) == nil, !text.hasSuffix("]"), let colon = text.lastIndex(of: ":") {
-            guard let number = ArraySlice(text[colon...].utf8.dropFirst()).decimal.flatMap(UInt16.init(exactly:)) else {
-                return nil
-            }
-            (host, port) = (String(text[..<colon]), number)
-        }
-        if host.hasPrefix("["), host.hasSuffix("]") { host = String(host.dropFirst().dropLast()) }
-        let isName = host.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "-._".contains($0)) }
-        guard isName || SocketAddress(literal: host, port: 0) != nil else { return nil }
-    }
-}
-
 /// The command line, checked.
 struct Settings {
     enum Security: Equatable {
@@ -45,17 +23,22 @@ struct Settings {
         Option("token-file", "FILE", help: "serve only clients with one of these tokens, one a line"),
         Option("metrics-listen", "HOST:PORT", help: "serve Prometheus totals at /metrics there, without TLS"),
         Option("client-timeout", "DUR", help: "how long a client may stall in a handshake, request or answer (20s)"),
+        Option("waker", "ADDR", help: "offer wake-ups through this waker; @FILE reads its address"),
+        Option("push-server", "URL", help: "for a waker: a push server that it may post to; repeat it for more"),
+        Option("push-interval", "DUR", help: "for a waker: the least time between pushes to one endpoint (1m)"),
         Option("help", help: "show this help"),
         Option("version", help: "show the version"),
     ]
 
     static let help = """
         Usage: dyad-relay [OPTION]...
-               dyad-relay healthcheck [OPTION]...
+               dyad-relay waker --push-server URL [OPTION]...
+               dyad-relay [waker] healthcheck [OPTION]...
                dyad-relay manual | completion SHELL
 
         Holds encrypted blobs for dyad, in memory, until they are fetched. The first line of
         output is the relay's address: give it to 'dyad invite NAME --relay ADDRESS'.
+        'waker' runs the separate service that turns wake ids into pushes, on port 8444.
         'healthcheck' exits 0 if the relay that was started here with the same options answers.
 
         Options:
@@ -63,11 +46,14 @@ struct Settings {
         SIGHUP reloads the certificate, key and tokens. SIGTERM stops the relay, and its blobs are lost.
         """
 
-    private static let defaultPort: UInt16 = 8443
     /// Room for one blob of the largest size.
     private static let leastMemory = 512 << 10
 
     let isHealthCheck: Bool
+    let isWaker: Bool
+    let waker: WakerAddress?
+    let pushServers: [PushAddress]
+    let pushInterval: Duration
     let security: Security
     let listen: HostAndPort
     let publicHost: HostAndPort?
@@ -80,14 +66,29 @@ struct Settings {
     let clientTimeout: Duration
 
     init(_ arguments: Arguments, environment: (String) -> String? = System.environment) throws(Failure) {
-        isHealthCheck = arguments.operands == [Bytes("healthcheck".utf8)]
-        guard arguments.operands.isEmpty || isHealthCheck else {
-            throw .usage("dyad-relay takes only options, or 'healthcheck'", remedy: "see 'dyad-relay --help'")
+        let words = arguments.operands.map { String(decoding: $0, as: UTF8.self) }
+        (isWaker, isHealthCheck) = (words.first == "waker", words.last == "healthcheck")
+        guard words.count == [isWaker, isHealthCheck].count(where: \.self) else {
+            throw .usage("dyad-relay takes only options, 'waker' or 'healthcheck'", remedy: "see 'dyad-relay --help'")
         }
-        security = try Self.security(arguments, environment)
+        if let stray = (isWaker ? ["waker", "ttl", "queue-rate"] : ["push-server", "push-interval"]).first(
+            where: arguments.has)
+        {
+            throw .usage(
+                "--\(stray) is for a \(isWaker ? "relay" : "waker")",
+                remedy: "run 'dyad-relay waker --push-server URL' and 'dyad-relay --waker ADDR' as two processes")
+        }
+        waker = try arguments.value("waker").map(WakerAddress.init)
+        pushServers = try arguments.values("push-server").map(PushAddress.init)
+        pushInterval = try Self.period("push-interval", in: arguments) ?? .minutes(1)
+        guard !isWaker || isHealthCheck || !pushServers.isEmpty else {
+            throw .usage(
+                "a waker posts only to listed push servers", remedy: "give --push-server https://ntfy.example.org")
+        }
+        security = try Self.security(arguments, folder: isWaker ? "/dyad-waker" : "/dyad-relay", environment)
         listen =
             try Self.place("listen", in: arguments)
-            ?? HostAndPort(host: security == .plain ? "127.0.0.1" : "", port: Self.defaultPort)
+            ?? HostAndPort(host: security == .plain ? "127.0.0.1" : "", port: isWaker ? 8444 : 8443)
         metricsListen = try Self.place("metrics-listen", in: arguments)
         publicHost = try arguments.value("public-host").map { text throws(Failure) in
             guard let place = HostAndPort(text.trimmed), !place.host.isEmpty, place.port != 0 else {
@@ -108,7 +109,8 @@ struct Settings {
         }
     }
 
-    private static func security(_ arguments: Arguments, _ environment: (String) -> String?) throws(Failure) -> Security
+    private static func security(_ arguments: Arguments, folder: String, _ environment: (String) -> String?)
+        throws(Failure) -> Security
     {
         switch (arguments.has("plain"), arguments.value("cert"), arguments.value("key")) {
         case (true, nil, nil): return .plain
@@ -120,7 +122,7 @@ struct Settings {
         // systemd lists a unit's state directories with colons between them.
         let fromSystemd = environment("STATE_DIRECTORY")?.split(separator: ":").first.map(String.init)
         let base = environment("XDG_STATE_HOME") ?? environment("HOME").map { $0 + "/.local/state" }
-        guard let directory = arguments.value("state-dir") ?? fromSystemd ?? base.map({ $0 + "/dyad-relay" }),
+        guard let directory = arguments.value("state-dir") ?? fromSystemd ?? base.map({ $0 + folder }),
             !directory.isEmpty
         else { throw .usage("there is nowhere to keep the relay's key", remedy: "give --state-dir DIR, or set HOME") }
         return .selfMade(directory: directory)

@@ -13,6 +13,7 @@ final class Worker {
     /// What every worker is given.
     struct Shared: Sendable {
         let store: Store
+        let desk: (any WakeDesk)?
         let gauge: MemoryGauge
         let metrics = Metrics()
         let clientTimeout: Duration
@@ -44,7 +45,7 @@ final class Worker {
         budget = shared.store.budget
         clientTimeout = shared.clientTimeout
         idleTimeout = shared.clientTimeout * Limits.idleFactor
-        service = Service(store: shared.store, metrics: shared.metrics, tokens: credentials.tokens)
+        service = Service(store: shared.store, metrics: shared.metrics, tokens: credentials.tokens, desk: shared.desk)
         tls = credentials.tls
         try shared.mailboxes[index].attach(to: loop) { self.handle($0) }
     }
@@ -92,7 +93,7 @@ final class Worker {
 
     private func adopt(_ channel: Channel, port: Port, charge: Int) {
         do {
-            if port == .relay, let tls { try channel.acceptTLS(tls) }
+            if port != .metrics, let tls { try channel.acceptTLS(tls) }
             let session = Session(service: service, port: port, waiter: Waiter(worker: index, socket: channel.socket))
             let connection = Connection(channel: channel, session: session, charge: charge, worker: self)
             try loop.watch(channel.socket, for: .read) { connection.advance(isReadable: $0.contains(.read)) }

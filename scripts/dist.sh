@@ -24,7 +24,7 @@ fi
 tree=$scratch/debian/dyad
 DESTDIR=$tree PREFIX=/usr "$top/scripts/install.sh" install >/dev/null
 # There are no maintainer scripts, so nothing enables it.
-install -D -m 644 -t "$tree/usr/lib/systemd/system" "$top/deploy/dyad-relay.service"
+install -D -m 644 -t "$tree/usr/lib/systemd/system" "$top"/deploy/*.service
 gzip -9n "$tree"/usr/share/man/man1/*
 mkdir "$tree/DEBIAN"
 
@@ -45,7 +45,7 @@ Section: net
 Priority: optional
 Description: one-to-one secure messenger for terminals and scripts
  Two devices pair by a printed one-time code, then talk through a relay.
- This package holds the client and the relay. The relay's service is not enabled.
+ This package holds the client and the relay. Its services are not enabled.
 CONTROL
 (cd "$tree" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 deb=$out/dyad_${version}_$architecture.deb

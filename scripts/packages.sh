@@ -4,7 +4,7 @@ set -euo pipefail
 
 case "${1:-}" in
 build) wanted=(libssl-dev libsodium-dev) ;;
-test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd libqrencode4 zbar-tools swtpm tpm2-tools git man-db zsh fish dpkg-dev) ;;
+test) wanted=(openssl curl tmux iproute2 nginx-light caddy haproxy systemd libqrencode4 zbar-tools swtpm tpm2-tools git man-db zsh fish dpkg-dev microsocks tor) ;;
 bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan age time) ;;
 dist) wanted=(binutils dpkg-dev) ;;
 python) wanted=(python3 python3-venv) ;;

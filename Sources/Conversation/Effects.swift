@@ -20,6 +20,8 @@ package enum Effect {
     /// Fetch until it is found empty, however long that takes, then call `drained`.
     case sweep(Mailbox)
     case ignore(Mailbox)
+    /// Have the relay wake the contact whose bell this is.
+    case ring(Mailbox, Contact.ID)
     case notice(Notice)
 }
 

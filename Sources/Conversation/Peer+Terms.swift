@@ -61,7 +61,7 @@ extension Peer {
             addresses.use(relays)
             regained()
         }
-        let statement = Statement(contact, configured: context.pairings.relays, answering: terms.theirs)
+        let statement = Statement(contact, of: context.pairings, answering: terms.theirs)
         guard delivery.peerStream != nil, statement != terms.ours else { return nil }
         // A peer that provokes statements and never takes them must not fill our memory.
         guard delivery[outbox: .control].cost < Limits.messageSize else {
@@ -82,6 +82,7 @@ extension Peer {
             notices += draft.relays.hear(statement.relays, winningTies: wins).map { .terms(contact.id, .relays, $0) }
             draft.peerRelayTags = statement.relayTags
         }
+        draft.wantsWakeUps = statement.wantsWakeUps
         if let offer = statement.prekeys {
             draft.prekeys.hear(offer, on: context.now.prekeyDay)
             draft.prekeys.ours.refill(on: context.now.prekeyDay, entropy: context.entropy)

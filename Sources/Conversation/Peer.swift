@@ -14,6 +14,7 @@ final class Peer: Party {
     var unread = Unread()
     var history = History()
     var terms = TermsExchange()
+    var doorbell = Doorbell()
     /// Each ping's number, and the packet whose acknowledgement answers it.
     var pings: [(id: UInt64, packet: UInt64)] = []
     private(set) var lastHeard: Instant?
@@ -90,7 +91,7 @@ final class Peer: Party {
         }
         return earliest(
             termsDeadline, messagesDeadline, rekeyingDeadline, addresses.deadline, reconnection.deadline,
-            sessions.deadline,
+            sessions.deadline, ringIfAway(),
             sessions.current == nil ? nil : delivery.probeDue)
     }
 

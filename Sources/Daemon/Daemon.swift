@@ -37,6 +37,7 @@ package final class Daemon: TransportDelegate {
     var transfers = Transfers()
     var lastMove: MoveStatus?
     lazy var safes = SafeService(daemon: self)
+    lazy var wakeUps = WakeUps(daemon: self)
     let notifier: Notifier
     /// The last write that failed in the background, and when.
     var storeProblem: (failure: Failure, at: Instant)?
@@ -138,12 +139,14 @@ package final class Daemon: TransportDelegate {
             } else {
                 noteChange()
             }
+            if !effects.isEmpty { applyProxy() }
             for effect in effects {
                 switch effect {
                 case .post(let blob, let mailbox): transport.post(blob, to: mailbox)
                 case .listen(let mailbox): transport.watch(mailbox, isSweep: false)
                 case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
                 case .ignore(let mailbox): transport.ignore(mailbox)
+                case .ring(let bell, let contact): wakeUps.ring(bell, for: contact)
                 case .notice(let notice): serve(notice)
                 }
             }

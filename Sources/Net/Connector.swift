@@ -2,11 +2,12 @@ import Basics
 import Glibc
 
 /// Makes one TCP connection to a host, racing its addresses as RFC 8305 describes.
-final class Connector {
+final class Connector: Dialing {
     /// How long an address has to itself before the next one joins the race.
     private static let headStart = Duration.milliseconds(250)
     private static let addressLimit = 32
 
+    let lateness = NetError.timedOut
     private let loop: EventLoop
     private let resolver: Resolver
     private var completion: ((Result<Int32, NetError>) -> Void)?

@@ -3,6 +3,16 @@ import CSystem
 
 /// What the clients on one loop share: the TLS settings, the trust store and the resolver.
 package final class Dialer {
+    package enum Route: Equatable {
+        case direct
+        case proxy(SOCKSProxy)
+        /// A proxy is wanted, and it is not known which.
+        case nowhere
+    }
+
+    /// Tor takes seconds to build a circuit, and longer to meet an onion service.
+    private static let proxyAllowance = (connecting: Duration.seconds(60), answering: Duration.seconds(22))
+
     /// Where Debian, Fedora, openSUSE and Alpine keep their roots. OpenSSL's own default is not used, because a
     /// bundled build looks under the prefix that it was built for.
     private static let systemTrustFiles = [
@@ -11,12 +21,24 @@ package final class Dialer {
     ]
 
     let loop: EventLoop
-    /// For the look-up, the connection and the TLS handshake together.
-    let connectLimit: Duration
+    private let directLimit: Duration
     private let resolver: Resolver
     private let context: TLSContext
     private let trustFile: String?
     private var hasLoadedTrust = false
+    var clients: [ObjectIdentifier: Unmanaged<HTTPClient>] = [:]
+
+    /// A change ends every connection that was made, or begun, the old way.
+    package var route = Route.direct {
+        didSet {
+            guard route != oldValue else { return }
+            for client in clients.values.map({ $0.takeUnretainedValue() }) { client.interrupt() }
+        }
+    }
+
+    /// For the look-up, the connection and the TLS handshake together.
+    var connectLimit: Duration { route == .direct ? directLimit : Self.proxyAllowance.connecting }
+    var extraPatience: Duration { route == .direct ? .zero : Self.proxyAllowance.answering }
 
     /// `trustFile` replaces the system's certificate authorities.
     package init(
@@ -25,19 +47,34 @@ package final class Dialer {
     ) throws(Failure) {
         self.loop = loop
         self.trustFile = trustFile
-        self.connectLimit = connectLimit
+        directLimit = connectLimit
         context = try TLSContext(.client)
         resolver = try Resolver(loop: loop, lookUp: lookUp)
     }
 
-    /// The first step: a byte stream to the endpoint. A tunnel belongs here, so that TLS runs end to end inside it.
-    func connect(to endpoint: Endpoint, completion: @escaping (Result<Int32, NetError>) -> Void) -> Connector {
-        Connector(host: endpoint.host, port: endpoint.port, loop: loop, resolver: resolver, completion: completion)
+    /// The first step: a byte stream to the endpoint, inside which TLS runs end to end.
+    func connect(
+        to endpoint: Endpoint, circuit: String, completion: @escaping (Result<Int32, NetError>) -> Void
+    ) -> any Dialing {
+        func refuse(_ error: NetError) -> any Dialing { ForbiddenStream(error, loop: loop, completion: completion) }
+        switch route {
+        case .nowhere: return refuse(.proxy(.unusable))
+        // RFC 7686 §2: such a name must not reach DNS.
+        case .direct where endpoint.host.lowercased().split(separator: ".").last == "onion":
+            return refuse(.proxy(.missing))
+        case .direct:
+            return Connector(
+                host: endpoint.host, port: endpoint.port, loop: loop, resolver: resolver, completion: completion)
+        case .proxy(let proxy):
+            guard let handshake = SOCKSHandshake(to: endpoint, password: circuit) else { return refuse(.unknownHost) }
+            return Tunnel(handshake, through: proxy, loop: loop, resolver: resolver, completion: completion)
+        }
     }
 
     /// The second step. It takes the socket, even if it throws.
     func secure(_ socket: Int32, for endpoint: Endpoint) throws(NetError) -> Channel {
         let channel = Channel(socket: socket)
+        if endpoint.isPlain { return channel }
         if endpoint.pin == nil { try loadTrust() }
         try channel.startTLS(context, to: endpoint)
         return channel

@@ -7,6 +7,8 @@ package struct Endpoint: Hashable, Sendable {
     package var port: UInt16
     /// The SHA-256 of the server's DER SubjectPublicKeyInfo. Without one, its chain and host name are verified.
     package var pin: Bytes?
+    /// No TLS. Only for a server that an operator has named with `http://`.
+    package var isPlain = false
 
     package init(host: String, port: UInt16, pin: Bytes? = nil) {
         self.host = host
@@ -15,7 +17,9 @@ package struct Endpoint: Hashable, Sendable {
     }
 
     /// As a URL and the Host header write it.
-    package var authority: String { (host.contains(":") ? "[\(host)]" : host) + (port == 443 ? "" : ":\(port)") }
+    package var authority: String {
+        (host.contains(":") ? "[\(host)]" : host) + (port == (isPlain ? 80 : 443) ? "" : ":\(port)")
+    }
 }
 
 /// Why a request got no answer.
@@ -33,4 +37,5 @@ package enum NetError: Error, Equatable {
     case cut
     /// The answer is not HTTP or is over a limit, or the request holds characters that HTTP cannot carry.
     case malformed
+    case proxy(ProxyError)
 }

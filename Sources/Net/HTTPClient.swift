@@ -38,17 +38,22 @@ package final class HTTPClient {
     package let endpoint: Endpoint
     private let dialer: Dialer
     private var loop: EventLoop { dialer.loop }
-    private var connector: Connector?
+    private let circuit: String
+    private var connector: (any Dialing)?
     private var channel: Channel?
     private var exchange: Exchange?
     private var timer: Timer?
 
-    package init(dialer: Dialer, endpoint: Endpoint) {
-        self.dialer = dialer
-        self.endpoint = endpoint
+    /// `circuit` is the password for a proxy. Tor keeps streams with different ones apart.
+    package init(dialer: Dialer, endpoint: Endpoint, circuit: String = "shared") {
+        (self.dialer, self.endpoint, self.circuit) = (dialer, endpoint, circuit)
+        dialer.clients[ObjectIdentifier(self)] = .passUnretained(self)
     }
 
-    deinit { disconnect() }
+    deinit {
+        dialer.clients[ObjectIdentifier(self)] = nil
+        disconnect()
+    }
 
     /// `patience` bounds the time without progress in either direction, once connected. The completion is never
     /// called synchronously, nor after `close`; it may send the next request.
@@ -56,7 +61,8 @@ package final class HTTPClient {
         _ request: HTTPRequest, patience: Duration, completion: @escaping (Result<HTTPResponse, NetError>) -> Void
     ) {
         precondition(exchange == nil, "one request at a time")
-        let exchange = Exchange(method: request.method, patience: patience, now: loop.now, completion: completion)
+        let exchange = Exchange(
+            method: request.method, patience: patience + dialer.extraPatience, now: loop.now, completion: completion)
         self.exchange = exchange
         guard let head = request.head(for: endpoint) else {
             disconnect()
@@ -76,11 +82,18 @@ package final class HTTPClient {
         exchange = nil
     }
 
+    /// Drops the connection, and fails any request as cut.
+    func interrupt() {
+        timer.take()?.cancel()
+        disconnect()
+        if exchange != nil { timer = loop.after(.zero) { self.finish(.failure(.cut)) } }
+    }
+
     // MARK: Connecting
 
     private func connect() {
-        timer = loop.after(dialer.connectLimit) { self.finish(.failure(.timedOut)) }
-        connector = dialer.connect(to: endpoint) { [self] result in
+        timer = loop.after(dialer.connectLimit) { self.finish(.failure(self.connector?.lateness ?? .timedOut)) }
+        connector = dialer.connect(to: endpoint, circuit: circuit) { [self] result in
             connector = nil
             do throws(NetError) {
                 try adopt(dialer.secure(result.get(), for: endpoint))
@@ -97,6 +110,7 @@ package final class HTTPClient {
             throw .unreachable(error.cause)
         }
         self.channel = channel
+        if endpoint.isPlain, let exchange { begin(exchange, on: channel) }
     }
 
     private func disconnect() {

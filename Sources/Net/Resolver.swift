@@ -43,6 +43,11 @@ final class Resolver {
 
     private func startThreads() {
         while threads < Self.threadLimit, let host = queued.popFirst() {
+            // A name that nobody wants any more is not sent out: a proxy may have been set since.
+            guard waiting[host]?.isEmpty == false else {
+                waiting[host] = nil
+                continue
+            }
             threads += 1
             do {
                 try Threads.start { [answers, lookUp] in answers.post((host, lookUp(host))) }

@@ -56,6 +56,9 @@ package struct SocketAddress: Sendable {
         return copy
     }
 
+    /// The host's 4 or 16 bytes.
+    var bytes: Bytes { withUnsafeBytes(of: storage) { Bytes(family == AF_INET ? $0[4..<8] : $0[8..<24]) } }
+
     /// Numeric, without brackets.
     package var host: String {
         var text = [CChar](repeating: 0, count: 128)

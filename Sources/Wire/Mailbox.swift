@@ -20,9 +20,23 @@ package struct Mailbox: Hashable, Sendable {
 
     /// One direction of a pair, on one UTC day.
     package static func pair(key: Secret, to recipient: Role, day: Int64, relay: RelayAddress) -> Self {
+        Self(relay, key: key, label: "dyad1 queue " + recipient.direction, day: day)
+    }
+
+    /// What is rung to wake the recipient. It holds no blobs, and cannot be told to belong with the pair's queues.
+    package static func bell(key: Secret, to recipient: Role, day: Int64, relay: RelayAddress) -> Self {
+        Self(relay, key: key, label: "dyad1 bell " + recipient.direction, day: day)
+    }
+
+    /// For a bell. It looks random to all but its owner, for whom it is the same after a restart.
+    package func wakeID(identity: Secret) -> Bytes {
+        HKDF.key(from: identity, label: "dyad1 wake id", context: queue).revealed
+    }
+
+    private init(_ relay: RelayAddress, key: Secret, label: String, day: Int64) {
         var context = Bytes()
         context.append(bigEndian: day)
-        return Self(relay, key: key, label: "dyad1 queue " + recipient.direction, context: context)
+        self.init(relay, key: key, label: label, context: context)
     }
 
     private init(_ relay: RelayAddress, key: Secret, label: String, context: Bytes) {

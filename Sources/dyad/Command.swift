@@ -29,7 +29,7 @@ struct Command: Sendable {
         ("Two-person safe", safeCommands),
         ("Moving to a new device", moveCommands),
         ("Daemon", [.status, .events, .daemon, .stop, .wipe]),
-        ("Settings", relayCommands + configCommands),
+        ("Settings", relayCommands + wakeCommands + configCommands),
         ("Setting up", serviceCommands + [.completion, .manual]),
     ]
     static let all = sections.flatMap(\.commands)

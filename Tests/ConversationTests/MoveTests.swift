@@ -37,6 +37,22 @@ extension Node {
 }
 
 @Suite struct MoveTests {
+    @Test(arguments: [true, false])
+    func wakeUpsFollowAMoveAndTheNewPairKey(inviterMoves: Bool) throws {
+        let pair = try Pair()
+        let (old, friend) = pair.sides(inviterFirst: inviterMoves)
+        try old.setWakeUps(true)
+        let before = try old.bells()
+        let new = try pair.world.move(old)
+        pair.world.run(for: .seconds(30))
+        let after = try new.bells()
+        new.sleep()
+        try friend.send("hello")
+        pair.world.run(for: .seconds(10))
+        #expect(friend.rings.count == 1 && after.isSuperset(of: friend.rings) && after.isDisjoint(with: before))
+        #expect(old.device?.pairings.wakeTarget == nil)
+    }
+
     @Test(arguments: hybridChoices, [true, false])
     func theContactSeesANewDeviceAndANewSASAndThePairKeyIsReplaced(hybrid: Bool, inviterMoves: Bool) throws {
         let pair = try Pair(hybrid: hybrid)

@@ -101,8 +101,31 @@ def test_a_cluster_loses_nothing_when_a_relay_dies_and_returns(isolated, lab):
     assert all(Connection(443).fetch(queue) == [queue.encode()] for queue in queues)
 
 
-def test_the_systemd_unit_is_valid_and_hardened(lab):
-    unit = lab.root / "dyad-relay.service"
+def test_tor_accepts_the_onion_service_example(lab):
+    """It only reads the file: tor is never started."""
+
+    def verify(text):
+        (path := lab.path("torrc")).write_text(text.replace("/var/lib/tor", str(lab.root)))
+        words = [
+            "tor",
+            "--verify-config",
+            "--defaults-torrc",
+            "/dev/null",
+            "-f",
+            path,
+            "--DataDirectory",
+            lab.root / "tor",
+        ]
+        return subprocess.run(words, capture_output=True, text=True)
+
+    example = (DEPLOY / "torrc").read_text()
+    assert "Configuration was valid" in verify(example).stdout
+    assert verify(example.replace("HiddenServicePort 443", "HiddenServicePort x")).returncode != 0
+
+
+@pytest.mark.parametrize("name", ["relay", "waker"])
+def test_the_systemd_unit_is_valid_and_hardened(lab, name):
+    unit = lab.root / f"dyad-{name}.service"
     unit.write_text((DEPLOY / unit.name).read_text().replace("ExecStart=", f"ExecStart={BIN}/"))
     verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (verify.returncode, verify.stderr) == (0, "")

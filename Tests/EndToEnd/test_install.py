@@ -59,7 +59,9 @@ def test_the_tarball_and_the_deb_each_converse(lab):
     dpkg = ["dpkg", f"--root={system}", f"--log={lab.path('log')}", "--force-depends", "--force-not-root"]
     run(*dpkg, "-i", deb)
     check_works(lab, system / "usr")
-    assert list(system.rglob("systemd/**/*.service")) == [system / "usr/lib/systemd/system/dyad-relay.service"]
+    assert sorted(system.rglob("systemd/**/*.service")) == [
+        system / f"usr/lib/systemd/system/dyad-{name}.service" for name in ("relay", "waker")
+    ]
     assert "--max-memory" in run("man", "-M", system / "usr/share/man", "dyad-relay").stdout
     run(*dpkg, "--purge", "dyad")
     assert not (system / "usr").exists()

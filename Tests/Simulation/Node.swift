@@ -18,6 +18,7 @@ package final class Node {
     /// Asked at each write.
     package var writeFault: () -> WriteFault? = { nil }
     package var onNotice: (Notice) -> Void = { _ in }
+    package private(set) var rings: [Mailbox] = []
     package private(set) var alarms: [SecurityEvent] = []
     package private(set) var pairingFailures: [PairingFailure] = []
     /// The last state of each message that it sent.
@@ -92,6 +93,7 @@ package final class Node {
             case .listen(let mailbox): watch(mailbox, isSweep: false)
             case .sweep(let mailbox): watch(mailbox, isSweep: true)
             case .ignore(let mailbox): watches.removeAll { $0.mailbox == mailbox }
+            case .ring(let bell, _): rings.append(bell)
             case .notice(let notice): note(notice)
             }
         }

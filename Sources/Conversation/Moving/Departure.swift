@@ -104,6 +104,7 @@ struct Departure: MoveSide {
         try move.store.erase(objectsOf: move.context.pairings)
         try move.enter(.erasing) {
             ($0.identity, $0.contacts, $0.relays) = (X25519(entropy: move.context.entropy), [], [])
+            $0.wakeTarget = nil
         }
         try move.store.replaceKeys()
         try move.enter(.erased)

@@ -148,7 +148,7 @@ final class Move: Party {
 
     private func perform(_ effect: Effect) {
         switch effect {
-        case .post: context.effects.append(effect)
+        case .post, .ring: context.effects.append(effect)
         case .listen(let mailbox): context.watch(mailbox, for: self)
         case .sweep(let mailbox): context.watch(mailbox, for: self, once: true)
         case .ignore(let mailbox): context.ignore(mailbox)

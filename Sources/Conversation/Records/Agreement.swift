@@ -176,10 +176,12 @@ struct Statement: Equatable {
     let currentLifetime: Lifetime
     let relayTags: [Bytes]
     let prekeys: PrekeyOffer?
+    let wantsWakeUps: Bool
 
-    init(_ contact: Contact, configured: [RelayAddress], answering theirs: Statement?) {
+    init(_ contact: Contact, of pairings: Pairings, answering theirs: Statement?) {
+        wantsWakeUps = pairings.wantsWakeUps
         (lifetime, relays, currentLifetime) = (contact.lifetime.stance, contact.relays.stance, contact.lifetime.value)
-        relayTags = contact.isExclusive ? [] : configured.map(contact.tag)
+        relayTags = contact.isExclusive ? [] : pairings.relays.map(contact.tag)
         prekeys = contact.prekeys.offer(answering: theirs?.prekeys)
     }
 
@@ -188,6 +190,7 @@ struct Statement: Equatable {
         relays = try .init(Fields(fields.bytes(2)))
         currentLifetime = try Lifetime(encoded: fields.bytes(3))
         relayTags = fields.all(4)
+        wantsWakeUps = fields.flag(6)
         prekeys = try fields[5].map(PrekeyOffer.init)
         guard relayTags.count <= Limits.configuredRelays, relayTags.allSatisfy({ $0.count == 8 }),
             relays.proposal?.value.addresses.isEmpty != true
@@ -201,6 +204,7 @@ struct Statement: Equatable {
         fields.add(3, currentLifetime.encoded)
         for tag in relayTags { fields.add(4, tag) }
         fields.add(5, prekeys?.encoded)
+        fields.add(6, flag: wantsWakeUps)
         return fields
     }
 }

@@ -44,6 +44,8 @@ package struct Contact: Equatable {
     package internal(set) var relays: Agreement<RelayList>
     /// Tags of the relays that the peer has configured.
     var peerRelayTags: [Bytes] = []
+    /// The peer has asked to be rung when it is away.
+    package internal(set) var wantsWakeUps = false
     package internal(set) var prekeys = Prekeys()
     /// This pair's safes, halves included, as the Safe module encodes them.
     package internal(set) var safes: Secret?
@@ -92,6 +94,7 @@ package struct Contact: Equatable {
         formerEras = try fields.all(21).map(Era.init)
         firstPairKey = fields.flag(22) ? try fields.secret(22) : nil
         isNewDevice = fields.flag(23)
+        wantsWakeUps = fields.flag(24)
     }
 
     var fields: Fields {
@@ -118,6 +121,7 @@ package struct Contact: Equatable {
         for era in formerEras { fields.add(21, era.encoded) }
         fields.add(22, firstPairKey?.revealed)
         fields.add(23, flag: isNewDevice)
+        fields.add(24, flag: wantsWakeUps)
         return fields
     }
 }

@@ -27,6 +27,7 @@ extension Daemon {
         let name = FileRecord.safeName(try call.optionalString("name") ?? path)
         let file = try OutgoingFile(path: path, name: name, contact: contact.id, call: call)
         transfers.outgoing.append(file)
+        device.summon(contact.id)
         post(file.offer, to: contact.id)
         call.client.notify(
             "progress",

@@ -27,6 +27,7 @@ extension Daemon {
             case _ where call.method.hasPrefix("safe."): return try safes.handle(call)
             case _ where call.method.hasPrefix("sealed."): return try sealingMethod(call)
             case _ where call.method.hasPrefix("move."): return try moveMethod(call)
+            case _ where call.method.hasPrefix("wake."): return try wakeMethod(call)
             case "invite": return try invite(call)
             case "invite.cancel": return try cancelInvitation(call)
             case "join": return try join(call)

@@ -45,9 +45,7 @@ extension Daemon {
             knownRelays.first { given.pin == nil && given.token == nil && $0.location == given.location } ?? given
         }
         let relays = named.isEmpty ? knownRelays : named
-        guard !relays.isEmpty else {
-            throw Failure(.usage, "no-relay", "no relay is set", remedy: "add one with 'dyad relay add ADDR'")
-        }
+        guard !relays.isEmpty else { throw .noRelay }
         var results: [Int: JSON] = [:]
         let start = loop.now
         for (index, relay) in relays.enumerated() {
@@ -98,7 +96,7 @@ extension Daemon {
     }
 
     /// By host and port, with or without the rest of the address.
-    private func find(_ text: String, among relays: [RelayAddress]) throws(Failure) -> RelayAddress {
+    func find(_ text: String, among relays: [RelayAddress]) throws(Failure) -> RelayAddress {
         let wanted = try RelayAddress(text.contains("/") ? text : "https://" + text)
         guard let relay = relays.first(where: { $0.authority == wanted.authority }) else {
             throw Failure(
@@ -107,4 +105,8 @@ extension Daemon {
         }
         return relay
     }
+}
+
+extension Failure {
+    static let noRelay = Failure(.usage, "no-relay", "no relay is set", remedy: "add one with 'dyad relay add ADDR'")
 }

@@ -1,6 +1,7 @@
 import Basics
 import Control
 import Conversation
+import Net
 
 /// One key of `dyad config`.
 package struct Setting: Sendable {
@@ -20,6 +21,13 @@ package struct Setting: Sendable {
             throw .usage("poll-wait is from 1s to 55s", remedy: "choose one in that range")
         }
         return "\(wait.seconds)s"
+    }
+
+    static let proxy = Self(
+        key: "proxy", help: "socks5h://HOST:PORT to carry every connection to a relay, or off", standard: "off"
+    ) {
+        text throws(Failure) in
+        (try? onOrOff(text)) == "off" ? "off" : try SOCKSProxy(text).description
     }
 
     static let notify = Self(
@@ -51,7 +59,7 @@ package struct Setting: Sendable {
         return Quantities.describe(max(.seconds(1), try Quantities.duration(text, for: "idle-lock")))
     }
 
-    package static let all = [idleLock, notify, notifyShow, pollWait, requirePQ, requireVerified]
+    package static let all = [idleLock, notify, notifyShow, pollWait, proxy, requirePQ, requireVerified]
 
     private static func onOrOff(_ text: String) throws(Failure) -> String {
         switch text.trimmed.lowercased() {
@@ -95,7 +103,13 @@ extension Daemon {
         return describe(setting)
     }
 
+    /// Before anything connects, since a move can bring the setting together with the contacts.
+    func applyProxy() { transport.use(proxy: value(of: .proxy)) }
+
     func applySettings() {
+        applyProxy()
+        transport.wakeUps = wakeUps
+        wakeUps.planSoon()
         transport.pollWait = (try? Quantities.duration(value(of: .pollWait), for: "")) ?? Transport.longestWait
     }
 }

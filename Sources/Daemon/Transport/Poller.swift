@@ -12,7 +12,7 @@ final class Poller {
     private let mailbox: Mailbox
     private unowned let transport: Transport
     private let client: QueueClient
-    private var isSweep: Bool
+    private(set) var isSweep: Bool
     private var isClosed = false
     private var timer: Timer?
     private var backoff = Backoff()
@@ -72,7 +72,10 @@ final class Poller {
     private func answered(_ blobs: [Bytes], after elapsed: Duration, wait: Duration) {
         (isReachable, failedAt) = (true, nil)
         transport.health.note(nil, .fetching, on: mailbox.relay)
-        if exchange(&hasLostContact, with: false), !isSweep { transport.delegate?.regained(mailbox) }
+        if exchange(&hasLostContact, with: false), !isSweep {
+            transport.delegate?.regained(mailbox)
+            transport.wakeUps?.regained(mailbox.relay)
+        }
         if blobs.isEmpty, wait > .zero { cutPolls = 0 }
         if elapsed >= .milliseconds(900) { progressed() }
         idleAnswers += 1

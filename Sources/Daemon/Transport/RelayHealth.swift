@@ -28,7 +28,8 @@ final class RelayHealth {
     func note(_ problem: Failure?, _ direction: Direction, on relay: RelayAddress) {
         let before = records[relay]?.problem
         // A relay that was unreachable both ways is back both ways.
-        if problem == nil, before?.kind == "relay-unreachable", records[relay]?.problems[direction] != nil {
+        let wasCutOff = before.map { $0.kind == "relay-unreachable" || $0.kind.contains("proxy") } ?? false
+        if problem == nil, wasCutOff, records[relay]?.problems[direction] != nil {
             records[relay]?.problems = [:]
         }
         records[relay, default: Record()].problems[direction] = problem

@@ -18,8 +18,12 @@ final class Transport {
     let loop: EventLoop
     let health = RelayHealth()
     weak var delegate: (any TransportDelegate)?
+    weak var wakeUps: WakeUps?
     var pollWait = longestWait
     private let dialer: Dialer
+    private var proxySetting: String?
+    /// Makes a proxy's passwords, which must tell it nothing of a queue's address.
+    private var circuitKey = SystemEntropy().secret()
     private var pollers: [Mailbox: Poller] = [:]
     private var uploaders: [Mailbox: Uploader] = [:]
     private var unflushed: Set<Mailbox> = []
@@ -31,16 +35,32 @@ final class Transport {
 
     var isUploading: Bool { uploaders.values.contains(where: \.isBusy) }
 
-    func client(relay: RelayAddress, queue: Bytes) -> QueueClient {
-        QueueClient(relay: relay, queue: queue, dialer: dialer, health: health)
+    var isProxied: Bool { dialer.route != .direct }
+
+    /// Ends every connection if the way has changed. A setting that cannot be read lets nothing out.
+    func use(proxy setting: String) {
+        guard exchange(&proxySetting, with: setting) != setting else { return }
+        dialer.route = setting == "off" ? .direct : (try? SOCKSProxy(setting)).map { .proxy($0) } ?? .nowhere
+        restart()
+    }
+
+    /// With no queue, for a waker.
+    func client(relay: RelayAddress, queue: Bytes?) -> QueueClient {
+        let circuit = HMAC.code(key: circuitKey, queue ?? Bytes(relay.authority.utf8)).revealed.prefix(16)
+        return QueueClient(relay: relay, queue: queue, circuit: Bytes(circuit).hex, dialer: dialer, health: health)
     }
 
     func watch(_ mailbox: Mailbox, isSweep: Bool) {
+        if !isSweep { wakeUps?.planSoon() }
         if let poller = pollers[mailbox] { return poller.change(isSweep: isSweep) }
         pollers[mailbox] = Poller(mailbox, isSweep: isSweep, transport: self)
     }
 
-    func ignore(_ mailbox: Mailbox) { pollers.removeValue(forKey: mailbox)?.close() }
+    func ignore(_ mailbox: Mailbox) {
+        guard let poller = pollers.removeValue(forKey: mailbox) else { return }
+        if !poller.isSweep { wakeUps?.planSoon() }
+        poller.close()
+    }
 
     /// It leaves at the next `flush`.
     func post(_ blob: Bytes, to mailbox: Mailbox) {
@@ -65,6 +85,8 @@ final class Transport {
         for uploader in uploaders.values { uploader.close() }
         (pollers, uploaders, unflushed) = ([:], [:], [])
         health.forget()
+        wakeUps?.close()
+        circuitKey = SystemEntropy().secret()
     }
 
     /// After sleep no connection can be trusted.

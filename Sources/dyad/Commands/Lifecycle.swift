@@ -97,6 +97,8 @@ extension Command {
         if status["alarms"].integer ?? 0 > 0 {
             lines.append("warning  there is a new security event; see 'dyad events'")
         }
+        if let proxy = status["proxy"].string { lines.append("proxy    \(proxy)") }
+        if !status["wake"]["waker"].isNull { lines.append("wake-ups " + describe(wakeUps: status["wake"])) }
         if let move = status["move"]["message"].string { lines.append("move     \(move)") }
         lines += status["relays"].elements.map {
             "relay    \($0["relay"].text.prefix { $0 != "#" }): \($0["problem"].string ?? $0["state"].text)"

@@ -103,7 +103,7 @@ extension Option {
 func relayAddress(_ argument: String) throws(Failure) -> String { try RelayAddress(fromFile(argument)).full }
 
 /// `@FILE` keeps a token out of the argument list. The file may be all of a relay's output, or hold a wrapped address.
-private func fromFile(_ argument: String) throws(Failure) -> String {
+func fromFile(_ argument: String) throws(Failure) -> String {
     guard argument.hasPrefix("@") else { return argument }
     let lines = String(savedText: try Files.read(String(argument.dropFirst()), limit: 1 << 20)).split(
         whereSeparator: \.isNewline)

@@ -1,0 +1,85 @@
+import Basics
+import Net
+
+/// Posts to the topics of one push server, each at most once an interval. A slow server delays no other.
+final class Pusher {
+    private struct Topic {
+        var phone: Subscriptions.Phone
+        /// It was woken since its last push began, or that push failed.
+        var isOwed = true
+        var failures = 0
+    }
+
+    private static let body = Bytes("something is waiting".utf8)
+    /// RFC 8030 §5.2 requires a TTL.
+    private static let headers = [("Content-Type", "text/plain"), ("TTL", "86400")]
+    private static let spacing = Duration.milliseconds(100)
+    private static let connectionLimit = 8
+    private static let attempts = 3
+
+    private let dialer: Dialer
+    private let loop: EventLoop
+    private let interval: Duration
+    /// Those that wait for their turn, are being posted to, or rest after that.
+    private var topics: [String: Topic] = [:]
+    private var turns = Deque<String>()
+    private var connections = 0
+    private var isPausing = false
+    private var trouble: Trouble
+
+    private init(origin: String, interval: Duration, dialer: Dialer, loop: EventLoop) {
+        (self.interval, self.dialer, self.loop, trouble) = (interval, dialer, loop, Trouble(with: origin))
+    }
+
+    /// The loop keeps the pushers. There is one for each listed origin, and so none that could post elsewhere.
+    static func start(
+        for servers: [PushAddress], interval: Duration, woken: Backlog<Subscriptions.Phone>, loop: EventLoop
+    ) throws(Failure) {
+        let dialer = try Dialer(loop: loop)
+        let pushers = Dictionary(
+            servers.map { ($0.endpoint, Pusher(origin: $0.origin, interval: interval, dialer: dialer, loop: loop)) }
+        ) { first, _ in first }
+        try woken.attach(to: loop) {
+            for phone in woken.take(upTo: .max) { pushers[phone.address.endpoint]?.wake(phone) }
+        }
+    }
+
+    private func wake(_ phone: Subscriptions.Phone) {
+        let name = phone.address.topic
+        if topics[name] == nil {
+            guard topics.count < Limits.wakeBacklog else { return }
+            turns.append(name)
+        }
+        topics[name] = Topic(phone: phone)
+        postNext()
+    }
+
+    private func postNext() {
+        guard !isPausing, connections < Self.connectionLimit, let name = turns.popFirst(),
+            let address = topics[name]?.phone.address
+        else { return }
+        topics[name]?.isOwed = false
+        (isPausing, connections) = (true, connections + 1)
+        loop.after(Self.spacing) { [self] in
+            isPausing = false
+            postNext()
+        }
+        let client = HTTPClient(dialer: dialer, endpoint: address.endpoint)
+        let request = HTTPRequest(method: "POST", target: address.target, headers: Self.headers, body: Self.body)
+        client.send(request, patience: .seconds(8)) { [self] result in
+            client.close()
+            connections -= 1
+            let status = (try? result.get().status) ?? 503
+            if !trouble.note(result, at: loop.now), status == 429 || status >= 500, var topic = topics[name] {
+                topic.failures += 1
+                topic.isOwed = topic.isOwed || topic.failures < Self.attempts
+                topics[name] = topic
+            }
+            loop.after(interval) { [self] in
+                if topics[name]?.isOwed == true { turns.append(name) } else { topics[name] = nil }
+                postNext()
+            }
+            postNext()
+        }
+    }
+}

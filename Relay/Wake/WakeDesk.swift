@@ -1,0 +1,119 @@
+import Basics
+import Net
+
+/// A request about wake-ups. The first two are a relay's, and the others a waker's, with ids as their body.
+enum WakeRequest: Equatable {
+    case bell(QueueName, id: QueueName)
+    case ring(QueueName)
+    case subscribe(PushAddress)
+    case unsubscribe
+    case wake
+
+    static let bodyLimit = Wake.batchLimit * Wake.idSize
+}
+
+/// Serves one side's wake-up routes, from any thread. It does no I/O and reads no clock.
+protocol WakeDesk: Sendable {
+    func serves(_ path: ArraySlice<UInt8>) -> Bool
+    func request(for path: ArraySlice<UInt8>, _ head: HTTPHead) throws(Refusal) -> WakeRequest
+    /// Returns whether something was registered that was not known.
+    func perform(_ request: WakeRequest, body: Bytes, now: Instant) throws(Refusal) -> Bool
+    func sweep(now: Instant)
+    var count: Int { get }
+}
+
+/// A relay's part: it maps bells to wake ids, and is never told an endpoint.
+final class Bells: WakeDesk {
+    let rung: Backlog<QueueName>
+    private let table: Locked<WakeTable<QueueName>>
+
+    /// They get an eighth of the memory, so that they cannot crowd out blobs.
+    init(budget: MemoryBudget) throws(Failure) {
+        rung = try Backlog()
+        table = Locked(WakeTable(bytes: budget.limit / 8, budget: budget))
+    }
+
+    var count: Int { table.withLock { $0.count } }
+    func sweep(now: Instant) { table.withLock { $0.sweep(now: now) } }
+    func serves(_ path: ArraySlice<UInt8>) -> Bool { path.spells("/v1/bell") || path.spells("/v1/ring") }
+
+    func request(for path: ArraySlice<UInt8>, _ head: HTTPHead) throws(Refusal) -> WakeRequest {
+        guard let bell = head.name(in: "dyad-queue") else { throw .badQueue }
+        if path.spells("/v1/ring") { return .ring(bell) }
+        guard let id = head.name(in: "dyad-wake") else { throw .badWakeID }
+        return .bell(bell, id: id)
+    }
+
+    func perform(_ request: WakeRequest, body: Bytes, now: Instant) throws(Refusal) -> Bool {
+        switch request {
+        case .bell(let bell, let id):
+            return try table.withLock { table throws(Refusal) in try table.put(id, for: [bell], now: now) }
+        case .ring(let bell):
+            if let id = table.withLock({ $0.value(for: bell, now: now) }) { try rung.add([id]) }
+            return false
+        case .subscribe, .unsubscribe, .wake: throw .noSuchRoute
+        }
+    }
+}
+
+/// A waker's part: it maps wake ids to endpoints, and is never told a queue.
+final class Subscriptions: WakeDesk {
+    /// An endpoint, charged for as long as an id or a push needs it.
+    final class Phone: Hashable, Sendable {
+        let address: PushAddress
+        private let budget: MemoryBudget
+        private let cost: Int
+
+        fileprivate init(_ address: PushAddress, budget: MemoryBudget) throws(Refusal) {
+            // Each part of it is a string of its own.
+            let cost = 512 + address.full.utf8.reduce(0) { $0 + ("/&".utf8.contains($1) ? 64 : 2) }
+            guard budget.reserve(cost, for: .storage) else { throw .wakeTableFull }
+            (self.address, self.budget, self.cost) = (address, budget, cost)
+        }
+
+        deinit { budget.release(cost, for: .storage) }
+
+        static func == (left: Phone, right: Phone) -> Bool { left === right }
+        func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }
+    }
+
+    let woken: Backlog<Phone>
+    private let servers: [PushAddress]
+    private let budget: MemoryBudget
+    private let table: Locked<WakeTable<Phone>>
+
+    init(servers: [PushAddress], budget: MemoryBudget) throws(Failure) {
+        (self.servers, self.budget, woken) = (servers, budget, try Backlog())
+        table = Locked(WakeTable(bytes: budget.limit / 2, budget: budget))
+    }
+
+    var count: Int { table.withLock { $0.count } }
+    func sweep(now: Instant) { table.withLock { $0.sweep(now: now) } }
+
+    func serves(_ path: ArraySlice<UInt8>) -> Bool {
+        path.spells("/v1/subscribe") || path.spells("/v1/unsubscribe") || path.spells("/v1/wake")
+    }
+
+    func request(for path: ArraySlice<UInt8>, _ head: HTTPHead) throws(Refusal) -> WakeRequest {
+        guard path.spells("/v1/subscribe") else { return path.spells("/v1/wake") ? .wake : .unsubscribe }
+        guard let text = try? head.value(of: "dyad-endpoint"),
+            let address = try? PushAddress(String(decoding: text, as: UTF8.self))
+        else { throw .badEndpoint }
+        guard servers.contains(where: address.isUnder) else { throw .unlistedServer }
+        return .subscribe(address)
+    }
+
+    func perform(_ request: WakeRequest, body: Bytes, now: Instant) throws(Refusal) -> Bool {
+        guard body.count.isMultiple(of: Wake.idSize) else { throw .badWakeID }
+        let ids = Set(stride(from: 0, to: body.count, by: Wake.idSize).map { QueueName(body, at: $0) })
+        switch request {
+        case .subscribe(let address):
+            let phone = try Phone(address, budget: budget)
+            return try table.withLock { table throws(Refusal) in try table.put(phone, for: ids, now: now) }
+        case .unsubscribe: table.withLock { $0.remove(ids) }
+        case .wake: try woken.add(table.withLock { table in ids.compactMap { table.value(for: $0, now: now) } })
+        case .bell, .ring: throw .noSuchRoute
+        }
+        return false
+    }
+}

@@ -1,0 +1,83 @@
+import Basics
+import Control
+import Conversation
+import Net
+import Primitives
+import Wire
+
+extension Daemon {
+    func wakeMethod(_ call: Call) throws(Failure) -> JSON? {
+        switch call.method {
+        case "wake.status": return wakeStatus()
+        case "wake.off": return try wake(through: nil)
+        case "wake.on":
+            let target = WakeTarget(
+                waker: try RelayAddress(call.string("waker")), endpoint: try PushAddress(call.string("endpoint")).full)
+            if try call.flag("force") { return try wake(through: target) }
+            // With no ids this only asks whether the waker would post there.
+            wakeUps.subscribe(
+                [], to: target, then: proceed(call) { [self] () throws(Failure) in try wake(through: target) })
+            return nil
+        case "wake.test": return try testWakeUps(call)
+        default: throw .noSuchMethod(call.method)
+        }
+    }
+
+    /// Never with the endpoint, or the waker's token.
+    func wakeStatus() -> JSON {
+        let target = device.pairings.wakeTarget
+        let registrars = wakeRegistrars
+        let isReady =
+            !wakeUps.isPlanning && registrars.allSatisfy { $0.problem == nil && $0.heldCount == $0.wanted.count }
+        return [
+            "state": target == nil ? "off" : isReady ? "ready" : wakeProblems.isEmpty ? "registering" : "failing",
+            "waker": JSON(target?.waker.description),
+            "push_server": JSON(target.flatMap { try? PushAddress($0.endpoint).origin }),
+            "bells": JSON(wakeUps.relays.values.reduce(0) { $0 + $1.wanted.count }),
+            "registered": JSON(wakeUps.relays.values.reduce(0) { $0 + $1.heldCount }), "problems": JSON(wakeProblems),
+        ]
+    }
+
+    var wakeProblems: [String] {
+        Set(wakeRegistrars.compactMap(\.problem).map { "wake-ups: \($0.cause); \($0.remedy)" }).sorted()
+    }
+
+    private var wakeRegistrars: [Registrar] {
+        guard let waker = device.pairings.wakeTarget?.waker else { return [] }
+        return wakeUps.relays.values + [wakeUps.wakers[waker]].compactMap(\.self)
+    }
+
+    private func wake(through target: WakeTarget?) throws(Failure) -> JSON {
+        try checkNotMoving(for: "wake.on")
+        try device.wake(through: target)
+        wakeUps.plan()
+        return wakeStatus()
+    }
+
+    /// Goes the whole way with a bell of its own, which is the only proof that the relay calls this very waker.
+    private func testWakeUps(_ call: Call) throws(Failure) -> JSON? {
+        guard let target = device.pairings.wakeTarget else {
+            throw Failure(.usage, "wake-ups-off", "wake-ups are off", remedy: "turn them on with 'dyad wake on'")
+        }
+        let named = try call.optionalString("relay").map { text throws(Failure) in try find(text, among: knownRelays) }
+        guard let relay = named ?? knownRelays.first else { throw .noRelay }
+        let (bell, id) = (SystemEntropy().bytes(32), SystemEntropy().bytes(Wake.idSize))
+        let rung = proceed(call) { ["relay": JSON(relay.description)] }
+        let registered = proceed(call) { [self] in
+            transport.client(relay: relay, queue: bell).tell("/v1/ring", then: rung)
+            return nil
+        }
+        let subscribed = proceed(call) { [self] in
+            wakeUps.register(bell, as: id, at: relay, then: registered)
+            return nil
+        }
+        wakeUps.subscribe([id], to: target, then: subscribed)
+        return nil
+    }
+
+    private func proceed(_ call: Call, _ step: @escaping () throws(Failure) -> JSON?) -> Registrar.Completion {
+        { [self] result in
+            if case .failure(let problem) = result { call.fail(problem.failure) } else { answer(call, step) }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+import Basics
+import Control
+import Net
+
+extension Command {
+    static let wakeCommands = [
+        Command(
+            "wake on", "ADDR [@FILE]", "get a push on your phone when a message waits for this device",
+            details: """
+                ADDR is the address of the waker that your relay calls. FILE holds your push endpoint, such as
+                https://ntfy.example.org/TOPIC. That is a secret, so without FILE it is asked for, or read from standard input.
+                """,
+            options: [Option("force", help: "do it even if the waker does not answer now")]
+        ) { run throws(Failure) in
+            let waker = try relayAddress(run.operands[0])
+            let endpoint = try PushAddress(run.endpoint(from: run.operands.dropFirst().first)).full
+            try run.print(
+                run.call("wake.on", ["waker": JSON(waker), "endpoint": JSON(endpoint), "force": run.flag("force")]),
+                "Wake-ups are on. Try them with 'dyad wake test'.")
+        },
+        Command("wake off", "", "stop wake-ups, and tell contacts and the waker") { run throws(Failure) in
+            try run.print(run.call("wake.off"))
+        },
+        Command("wake status", "", "show whether this device can be woken") { run throws(Failure) in
+            let status = try run.call("wake.status")
+            try run.print(status, describe(wakeUps: status))
+            if !run.isJSON { for problem in status["problems"].elements { run.warn(problem.text) } }
+        },
+        Command("wake test", "[ADDR]", "send yourself a push through a relay, by default the first") {
+            run throws(Failure) in
+            let relay = try run.operands.first.map(fromFile)
+            let result = try run.call("wake.test", ["relay": JSON(relay)])
+            try run.print(
+                result,
+                "Rung. If no push comes within about a minute, check the endpoint, and that the relay calls this waker."
+            )
+        },
+    ]
+
+    static func describe(wakeUps status: JSON) -> String {
+        guard !status["waker"].isNull else { return "off" }
+        return
+            "\(status["state"].text): to \(status["push_server"].text) through \(status["waker"].text.prefix { $0 != "#" }), "
+            + "\(status["registered"].integer ?? 0) of \(status["bells"].integer ?? 0) bells registered"
+    }
+}
+
+extension Invocation {
+    fileprivate func endpoint(from operand: String?) throws(Failure) -> String {
+        guard let operand else {
+            if canPrompt { return try askUnseen("Push endpoint", twice: false) }
+            var text = Bytes()
+            while text.count < 65536, case let more = try readInput(), !more.isEmpty { text += more }
+            return String(savedText: text)
+        }
+        guard operand.hasPrefix("@") else {
+            throw .usage(
+                "a push endpoint is a secret, and other users can see arguments",
+                remedy: "give it as @FILE, or on standard input")
+        }
+        return try readSecret(at: String(operand.dropFirst()))
+    }
+}

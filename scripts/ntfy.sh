@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Fetches conda-forge's ntfy server for the tests of wake-ups, which skip without it.
+set -euo pipefail
+
+tools=$(dirname "$0")/../.tools
+[[ -x $tools/bin/ntfy ]] || micromamba create -q -y -p "$tools" -c conda-forge ntfy &>/dev/null ||
+    echo "No ntfy, so some tests of wake-ups will skip. To run them, install micromamba." >&2
