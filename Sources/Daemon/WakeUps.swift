@@ -136,14 +136,15 @@ final class WakeUps {
         guard rings[bell] == nil else { return }
         let ring = Ring()
         rings[bell] = ring
+        func end() { rings[bell] = nil }
         func attempt(after delay: Duration) {
             ring.timer = loop.after(delay) { [self] in
                 // A ring that is a day late would name a bell that is no longer in use.
                 guard daemon.device.isRinging(contact), loop.now - (ring.backoff.since ?? loop.now) < .days(1) else {
-                    return rings[bell] = nil
+                    return end()
                 }
                 ring.client = transport.client(relay: bell.relay, queue: bell.queue).tell("/v1/ring") { [self] result in
-                    guard case .failure(let problem) = result, !problem.isLasting else { return rings[bell] = nil }
+                    guard case .failure(let problem) = result, !problem.isLasting else { return end() }
                     attempt(after: ring.backoff.pause(at: loop.now, requested: problem.retryAfter))
                 }
             }
