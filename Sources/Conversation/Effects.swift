@@ -22,6 +22,8 @@ package enum Effect {
     /// Keep a connection to this mailbox of the local network whenever it is there, and say so with `reach`.
     case seek(Mailbox)
     case ignore(Mailbox)
+    /// Have the relay wake the contact whose bell this is.
+    case ring(Mailbox, Contact.ID)
     case notice(Notice)
 }
 

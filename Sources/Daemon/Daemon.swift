@@ -38,6 +38,7 @@ package final class Daemon: LocalNetworkDelegate {
     var transfers = Transfers()
     var lastMove: MoveStatus?
     lazy var safes = SafeService(daemon: self)
+    lazy var wakeUps = WakeUps(daemon: self)
     let notifier: Notifier
     /// The last write that failed in the background, and when.
     var storeProblem: (failure: Failure, at: Instant)?
@@ -146,6 +147,7 @@ package final class Daemon: LocalNetworkDelegate {
             } else {
                 noteChange()
             }
+            if !effects.isEmpty { applyProxy() }
             for effect in effects {
                 switch effect {
                 case .post(let blob, let mailbox) where mailbox.relay.isLocal: local.post(blob, to: mailbox)
@@ -156,6 +158,7 @@ package final class Daemon: LocalNetworkDelegate {
                 case .listen(let mailbox): transport.watch(mailbox, isSweep: false)
                 case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
                 case .ignore(let mailbox): transport.ignore(mailbox)
+                case .ring(let bell, let contact): wakeUps.ring(bell, for: contact)
                 case .notice(let notice): serve(notice)
                 }
             }
