@@ -17,16 +17,15 @@ package final class Daemon: LocalNetworkDelegate {
     let listener: Listener
     let started = System.now
     private let lock: HomeLock
-    private var state: Device
+    private(set) var tenant: Tenant
+    /// The vault that was open before a mistyped code in hidden mode.
+    var aside: Tenant?
     private var timer: (timer: Timer, due: Instant)?
     private var isAdvancePlanned = false
     private(set) var isStopping = false
     private var isGivingUpMessages = false
 
     let gate: Gate
-    /// Nil until a code opens one, and after `lock --all`.
-    var vault: Vault?
-    var aside: (vault: Vault, device: Device)?
     /// Only the main vault seals the device secret, which all share. Another only says that it has.
     var showsTPM = false
     var idleTimer: Timer?
@@ -51,8 +50,7 @@ package final class Daemon: LocalNetworkDelegate {
         dyad_keep_heap(16 << 20)
         let entropy = SystemEntropy()
         gate = try Gate(Disk(home: home, entropy: entropy)) { Pairings(entropy: entropy).encoded }
-        vault = try gate.openWithoutCode()
-        state = try Self.device(for: vault)
+        tenant = try Tenant(gate.openWithoutCode())
         (self.home, self.lock) = (home, lock)
         loop = try EventLoop()
         transport = try Transport(loop: loop)
@@ -85,15 +83,19 @@ package final class Daemon: LocalNetworkDelegate {
         listener.close(ownsHome: lock.isInPlace)
     }
 
-    /// Whoever touches the device gets it at the present time, and its effects follow at the end of this turn.
+    var vault: Vault? { tenant.vault }
+
+    /// For changing the device. It is at the present time, and its effects follow at the end of this turn.
     var device: Device {
-        state.now = Self.moment
-        if !isAdvancePlanned {
-            isAdvancePlanned = true
-            loop.soon { [self] in advance() }
-        }
-        return state
+        tenant.device.now = Self.moment
+        planAdvance()
+        return tenant.device
     }
+
+    /// For looking at it, which causes no turn.
+    var view: some DeviceView { tenant.device }
+
+    func planAdvance() { if !exchange(&isAdvancePlanned, with: true) { loop.soon { [self] in advance() } } }
 
     func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool { !isStopping && device.receive(blob, from: mailbox) }
     func drained(_ mailbox: Mailbox) { device.drained(mailbox) }
@@ -128,15 +130,16 @@ package final class Daemon: LocalNetworkDelegate {
         device.clockJumped()
     }
 
-    func replace(_ next: Device) {
-        state = next
-        _ = device
+    func replace(_ next: Tenant) {
+        tenant = next
+        planAdvance()
     }
 
     static var moment: Moment { Moment(instant: System.now, unixTime: System.unixTime) }
 
     func advance() {
         isAdvancePlanned = true
+        let state = tenant.device
         state.now = Self.moment
         // Serving a notice may give the device more to do, and so may the room that it makes for a file.
         var hasPumped = false

@@ -53,7 +53,7 @@ extension Daemon {
         if let vault, vault.isSame(as: opened) { vault.unlock(from: opened) } else { try open(opened, for: caller) }
         startIdleTimer()
         try device.resumeMove()
-        vault?.spare(SafeService.objects(in: device.pairings))
+        vault?.spare(SafeService.objects(in: view.pairings))
         func erase() { if vault?.erase() == true { loop.soon(erase) } }
         // After the answer has gone out, so that its timing shows nothing.
         loop.after(.milliseconds(20), erase)
@@ -64,8 +64,8 @@ extension Daemon {
     /// In hidden mode a slip of the fingers opens an empty vault. That must not cost messages, so the vault that was
     /// open is then put aside, locked, until its code or another stored vault's is given.
     func open(_ next: Vault?, for caller: Client?) throws(Failure) {
-        let resumed = aside.flatMap { next?.isSame(as: $0.vault) == true ? $0.device : nil }
-        let device = if let resumed { resumed } else { try Self.device(for: next) }
+        let resumed = aside.flatMap { kept in kept.vault.flatMap { next?.isSame(as: $0) } == true ? kept : nil }
+        let opened = if let resumed { resumed } else { try Tenant(next) }
         safes.closeAll()  // First, since a put that hears `locked` takes it that nothing was stored.
         for client in listener.clients.values where client !== caller {
             client.dismiss(Failure(.locked, "locked", "the vault was closed", remedy: "run the command again"))
@@ -73,33 +73,16 @@ extension Daemon {
         lockReading()
         transport.closeAll()
         local.closeAll()
-        var opened = next
-        if resumed != nil, let next, let kept = aside?.vault {
-            kept.unlock(from: next)
-            device.watchAgain()
-            opened = kept
+        if let resumed, let next {
+            resumed.vault?.unlock(from: next)
+            resumed.device.watchAgain()
         }
-        aside = next?.isStored == false ? aside ?? vault.map { ($0, self.device) } : nil
-        (vault, events, waiters, transfers, storeProblem, startWarning) = (
-            opened, EventLog(), Waiters(), Transfers(), nil, nil
-        )
+        aside = next?.isStored == false ? aside ?? (vault == nil ? nil : tenant) : nil
+        (events, waiters, transfers, storeProblem, startWarning) = (EventLog(), Waiters(), Transfers(), nil, nil)
         (showsTPM, lastMove) = (gate.isSealedToTPM, nil)
-        replace(device)
+        replace(opened)
         safes = SafeService(daemon: self)
         applySettings()
-    }
-
-    /// With no vault open, an empty device stands in.
-    static func device(for vault: Vault?) throws(Failure) -> Device {
-        let pairings = try vault?.pairings(Pairings.init) ?? Pairings(entropy: SystemEntropy())
-        return Device(
-            pairings, canRunHybrid: MLKEM.isAvailable, entropy: SystemEntropy(), now: moment,
-            store: vault.map(VaultFiles.init)
-        ) {
-            pairings throws(Failure) in
-            guard let vault else { throw .locked }
-            try vault.save(pairings: pairings.encoded)
-        }
     }
 
     private func lockReading() {

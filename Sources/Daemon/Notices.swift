@@ -29,7 +29,7 @@ extension Daemon {
             finishPairing(name, .failure(reason.failure))
             record("pairing-failed", kind: reason.failure.kind, contact: name, "\(name): \(reason.failure.cause)")
         case .security(let event, let name):
-            let sas = event == .newDevice ? (try? device.contact(named: name))?.sas.description : nil
+            let sas = event == .newDevice ? (try? view.contact(named: name))?.sas.description : nil
             record(
                 "security", kind: event.rawValue, contact: name, event.explanation(name, sas: sas),
                 more: sas.map { ["sas": JSON($0)] } ?? [:])
@@ -43,10 +43,10 @@ extension Daemon {
         case .record(let bytes, let id): if let record = try? FileRecord(bytes) { receive(record, from: id) }
         case .arrived(let id):
             serveReaders()
-            announce("New message") { [self] in device.unread(from: id, limit: 1).first.map { (name(id), $0.body) } }
+            announce("New message") { [self] in view.unread(from: id, limit: 1).first.map { (name(id), $0.body) } }
         case .state(let id, let state, let contact): report(id, state, contact)
         case .terms(let id, let term, let change):
-            guard let contact = device.contact(id) else { return }
+            guard let contact = view.contact(id) else { return }
             record(term.rawValue, kind: change.rawValue, contact: contact.name, contact.describe(change, of: term))
         case .pong(let id, let ping):
             guard let (call, sent) = waiters.pings.removeValue(forKey: ping) else { return }
@@ -114,7 +114,7 @@ extension Daemon {
         }
     }
 
-    func name(_ id: Contact.ID) -> String { device.contact(id)?.name ?? "a removed contact" }
+    func name(_ id: Contact.ID) -> String { view.contact(id)?.name ?? "a removed contact" }
 
     private func finishPairing(_ name: String, _ outcome: Result<JSON, Failure>) {
         let calls = waiters.joins.filter { $0.name == name }.map(\.call)

@@ -89,7 +89,7 @@ final class WakeUps {
 
     private func watchCalendar() {
         calendar?.cancel()
-        calendar = loop.after(.minutes(1)) { [self] in
+        calendar = loop.after(.hours(1)) { [self] in
             if daemon.device.bellDays == days { watchCalendar() } else { plan() }
         }
     }

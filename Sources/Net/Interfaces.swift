@@ -30,13 +30,11 @@ extension SocketAddress {
     }
 
     /// The address and the port, the same at both ends of a connection.
-    package var bytes: Bytes { octets + [UInt8(port >> 8), UInt8(port & 255)] }
+    package var octetsAndPort: Bytes { octets + [UInt8(port >> 8), UInt8(port & 255)] }
 
     /// Four for IPv4, also when an IPv6 socket reports it, and otherwise sixteen.
     private var octets: Bytes {
-        let raw = withPointer { Bytes(UnsafeRawBufferPointer(start: $0, count: Int($1))) }
-        if family == AF_INET { return Bytes(raw[4..<8]) }
-        return Bytes(raw[(raw[8..<20].elementsEqual(Bytes(repeating: 0, count: 10) + [255, 255]) ? 20 : 8)..<24])
+        bytes.starts(with: Bytes(repeating: 0, count: 10) + [255, 255]) ? Bytes(bytes.suffix(4)) : bytes
     }
 }
 

@@ -39,7 +39,7 @@ extension Daemon {
     }
 
     func receiveFile(_ call: Call) throws(Failure) -> JSON? {
-        let contact = try call.optionalString("contact").map(device.contact(named:))
+        let contact = try call.optionalString("contact").map(view.contact(named:))
         transfers.requests.append(
             try FileRequest(call: call, contact: contact?.id, path: call.absolutePath("directory")))
         matchOffers()
@@ -103,7 +103,7 @@ extension Daemon {
     /// Ends the transfers whose client or contact has gone.
     func dropAbandonedTransfers() {
         let gone = Failure.contactRemoved
-        func isGone(_ contact: Contact.ID?) -> Bool { contact.map { device.contact($0) == nil } ?? false }
+        func isGone(_ contact: Contact.ID?) -> Bool { contact.map { view.contact($0) == nil } ?? false }
         for file in transfers.outgoing where !file.call.isOpen || isGone(file.contact) { withdraw(file, gone) }
         for file in transfers.incoming where !file.request.call.isOpen || isGone(file.offer.contact) {
             fail(file, gone)
@@ -125,12 +125,12 @@ extension Daemon {
         for file in transfers.outgoing where file.run != nil {
             var budget = 15
             do throws(Failure) {
-                while budget > 0, device.wantsBulk(for: file.contact), let record = try file.next() {
+                while budget > 0, view.wantsBulk(for: file.contact), let record = try file.next() {
                     post(record, to: file.contact)
                     budget -= 1
                 }
             } catch { withdraw(file, error) }
-            hasMore = hasMore || budget == 0 || (file.isChecking && device.wantsBulk(for: file.contact))
+            hasMore = hasMore || budget == 0 || (file.isChecking && view.wantsBulk(for: file.contact))
         }
         if transfers.outgoing.count > 1 { transfers.outgoing.append(transfers.outgoing.removeFirst()) }
         guard hasMore, !exchange(&transfers.isPumpPlanned, with: true) else { return }
@@ -150,7 +150,7 @@ extension Daemon {
                 let index = transfers.offers.firstIndex(where: {
                     request.contact ?? $0.contact == $0.contact && request.name ?? $0.name == $0.name
                 }),
-                let contact = device.contact(transfers.offers[index].contact)
+                let contact = view.contact(transfers.offers[index].contact)
             else { continue }
             let offer = transfers.offers[index]
             transfers.requests.removeAll { $0 === request }
@@ -163,6 +163,7 @@ extension Daemon {
             do {
                 transfers.incoming.append(try IncomingFile(offer, from: contact, for: request))
                 transfers.offers.remove(at: index)
+                planAdvance()
             } catch { request.call.fail(error) }
         }
     }

@@ -33,7 +33,7 @@ final class LocalConnection {
         handle: @escaping (LocalConnection, Event) -> Void
     ) {
         (self.socket, self.loop, self.handle, channel) = (socket, loop, handle, Channel(socket: socket))
-        stream = LocalStream(address, at: place.bytes, isListener: isListener, entropy: SystemEntropy())
+        stream = LocalStream(address, at: place.octetsAndPort, isListener: isListener, entropy: SystemEntropy())
         Sockets.expectLiveliness(of: socket)
         guard (try? loop.watch(socket, for: .read) { [self] ready in serve(ready) }) != nil else { return nil }
         timer = loop.after(Self.patience) { [self] in fail() }

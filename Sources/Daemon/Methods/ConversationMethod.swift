@@ -9,9 +9,9 @@ extension Daemon {
 
     /// Everything that a chat shows. A `changed` notification follows, once, when it is out of date.
     func conversation(_ call: Call) throws(Failure) -> JSON {
-        let contacts = sortedContacts.compactMap { device.status(of: $0.id) }
+        let contacts = sortedContacts.compactMap { view.status(of: $0.id) }
         let limit = min(try call.count("limit") ?? 200, 100_000)
-        let named = try call.optionalString("contact").map(device.contact(named:))?.id
+        let named = try call.optionalString("contact").map(view.contact(named:))?.id
         let shown = contacts.first { $0.contact.id == named } ?? contacts.first { $0.unread > 0 } ?? contacts.first
         call.client.watchesChanges = true
         let alarms = events.latest(20) { ["security", "failed"].contains($0["event"].text) }
@@ -38,12 +38,12 @@ extension Daemon {
             ]
             return ((time, id.stream, id.number), .object(rest.members + [JSON.member(body: body)]))
         }
-        let read = within(device.history(of: contact).reversed(), size: \.body.count).reversed()
-        let sent = within(device.outbox(of: contact).reversed(), size: \.size).reversed()
-        let unread = within(device.unread(from: contact, limit: limit), size: \.body.count)
+        let read = within(view.history(of: contact).reversed(), size: \.body.count).reversed()
+        let sent = within(view.outbox(of: contact).reversed(), size: \.size).reversed()
+        let unread = within(view.unread(from: contact, limit: limit), size: \.body.count)
         var rows = read.map { row($0.id, $0.body, $0.time, "read", isOutgoing: $0.isOutgoing) }
         rows += sent.map {
-            row($0.id, device.body(of: $0), $0.queuedAt, $0.state.json($0.id)["state"], isOutgoing: true)
+            row($0.id, view.body(of: $0), $0.queuedAt, $0.state.json($0.id)["state"], isOutgoing: true)
         }
         rows += unread.map { row($0.id, $0.body, $0.time, "unread", isOutgoing: false) }
         // Many messages can share a millisecond, and the history is in the order of reading.

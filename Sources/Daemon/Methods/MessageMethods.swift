@@ -25,7 +25,7 @@ extension Daemon {
         // Just after a start it is not known yet whether any relay answers, and the sender should be told.
         let patience = started + .seconds(1)
         func finish() {
-            let relays = device.status(of: contact.id)?.relays ?? []
+            let relays = view.status(of: contact.id)?.relays ?? []
             let records = relays.compactMap { transport.health.records[$0] }
             guard
                 records.count == relays.count || records.contains(where: { $0.problem == nil }) || loop.now >= patience
@@ -35,7 +35,7 @@ extension Daemon {
             }
             call.succeed([
                 "ids": JSON(ids.map(\.description)), "state": "queued", "verified": JSON(contact.isVerified),
-                "warning": JSON(device.status(of: contact.id).flatMap(relayTrouble)),
+                "warning": JSON(view.status(of: contact.id).flatMap(relayTrouble)),
             ])
         }
         finish()
@@ -43,7 +43,7 @@ extension Daemon {
     }
 
     func recipient(of call: Call) throws(Failure) -> Contact {
-        let contact = try device.contact(named: call.string("contact"))
+        let contact = try view.contact(named: call.string("contact"))
         let isStrict = try call.flag("require_verified") || isOn(.requireVerified)
         guard contact.isVerified || !isStrict else {
             throw Failure(
@@ -79,9 +79,9 @@ extension Daemon {
     }
 
     func outbox(_ call: Call) throws(Failure) -> JSON {
-        let contacts = try call.optionalString("contact").map(device.contact(named:)).map { [$0] } ?? sortedContacts
+        let contacts = try call.optionalString("contact").map(view.contact(named:)).map { [$0] } ?? sortedContacts
         let messages = contacts.flatMap { contact in
-            device.outbox(of: contact.id).map { message in
+            view.outbox(of: contact.id).map { message in
                 let more: JSON = [
                     "contact": JSON(contact.name), "bytes": JSON(message.size), "time": unixTime(message.queuedAt),
                 ]
@@ -99,15 +99,15 @@ extension Daemon {
     }
 
     func history(_ call: Call) throws(Failure) -> JSON {
-        let contact = try device.contact(named: call.string("contact"))
-        return ["messages": JSON(device.history(of: contact.id).map { describe($0, name: contact.name) })]
+        let contact = try view.contact(named: call.string("contact"))
+        return ["messages": JSON(view.history(of: contact.id).map { describe($0, name: contact.name) })]
     }
 
     func lifetime(_ call: Call) throws(Failure) -> JSON {
         let name = try call.string("contact")
         if let seconds = try call.count("seconds") { try device.propose(lifetime: .seconds(seconds), to: name) }
         if !call.params["accept"].isNull { try device.answer(.lifetime, from: name, accepting: call.flag("accept")) }
-        let contact = try device.contact(named: name)
+        let contact = try view.contact(named: name)
         return [
             "contact": JSON(contact.name), "seconds": JSON(contact.lifetime.value.duration.seconds),
             "proposed": JSON(contact.lifetime.offers.last?.value.duration.seconds),
@@ -124,12 +124,12 @@ extension Daemon {
 
     /// Nil when there is nothing yet and the caller will wait.
     private func take(for call: Call) throws(Failure) -> JSON? {
-        let contact = try call.optionalString("contact").map(device.contact(named:))
+        let contact = try call.optionalString("contact").map(view.contact(named:))
         let (peeks, client) = (try call.flag("peek"), call.client)
         let limit = max(1, min(try call.count("limit") ?? .max, Self.readLimit.count))
         let holders = peeks ? [] : listener.clients.values.filter { !$0.leases.isEmpty }
         var size = 0
-        let messages = device.unread(from: contact?.id, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
+        let messages = view.unread(from: contact?.id, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
             holders.contains { $0.leases[id] == contact }
         }
         .prefix { message in

@@ -73,7 +73,7 @@ extension Daemon {
         do { try step().map(call.succeed) } catch { call.fail(error) }
     }
 
-    var sortedContacts: [Contact] { device.pairings.contacts.sorted { $0.name.lowercased() < $1.name.lowercased() } }
+    var sortedContacts: [Contact] { view.pairings.contacts.sorted { $0.name.lowercased() < $1.name.lowercased() } }
 
     private func listEvents(_ call: Call) throws(Failure) -> JSON {
         if try call.flag("follow") { call.client.followsEvents = true }
@@ -84,7 +84,7 @@ extension Daemon {
     /// A sender may stop once its messages are delivered, and a receiver once it has read them. Between them, the
     /// two rules never lose one.
     func checkNothingIsLost(by action: String) throws(Failure) {
-        let all = device.pairings.contacts.compactMap { device.status(of: $0.id) }
+        let all = view.pairings.contacts.compactMap { view.status(of: $0.id) }
         let (queued, unread) = (all.reduce(0) { $0 + $1.queued }, all.reduce(0) { $0 + $1.unread })
         guard queued + unread == 0 else {
             throw Failure(

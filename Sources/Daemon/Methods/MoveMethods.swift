@@ -29,7 +29,7 @@ extension Daemon {
         case "move.resume": try device.resumeMove(force: call.flag("force"))
         case "move.cancel":
             try device.cancelMove(force: call.flag("force"))
-            if device.moveStatus == nil { lastMove = nil }
+            if view.moveStatus == nil { lastMove = nil }
         case "move.status": break
         default: throw .noSuchMethod(call.method)
         }
@@ -39,7 +39,7 @@ extension Daemon {
     /// While the contacts are between two devices, neither may use or change what the move carries.
     func checkNotMoving(for method: String) throws(Failure) {
         let allowed = ["move.", "config.", "relay.ls", "relay.test", "events", "vault.code", "vault.status"]
-        guard let move = device.pairings.move, move.suspendsDevice, !allowed.contains(where: method.hasPrefix) else {
+        guard let move = view.pairings.move, move.suspendsDevice, !allowed.contains(where: method.hasPrefix) else {
             return
         }
         throw Failure(
@@ -65,14 +65,14 @@ extension Daemon {
 
     /// The move that is under way, or else the last of this run.
     func describeMove() -> JSON {
-        guard let status = device.moveStatus ?? lastMove else {
+        guard let status = view.moveStatus ?? lastMove else {
             return ["event": "move", "state": "none", "message": "no move is under way"]
         }
         return [
             "event": "move", "state": JSON(status.phase.rawValue), "device": status.isNewDevice ? "new" : "old",
             "code": JSON(status.code?.text), "expires": JSON(status.code?.expires),
             "sas": JSON(status.sas?.description),
-            "words": JSON(status.sas?.words), "bytes": JSON(device.movedBytes), "message": JSON(status.explanation),
+            "words": JSON(status.sas?.words), "bytes": JSON(view.movedBytes), "message": JSON(status.explanation),
             "error": (status.problem ?? status.failure?.failure).map(RPC.error) ?? .null,
         ]
     }

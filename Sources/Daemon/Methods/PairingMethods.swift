@@ -30,7 +30,7 @@ extension Daemon {
             }
             return []
         }
-        let relays = named.isEmpty ? Array(device.pairings.relays.prefix(PairingCode.relayLimit)) : named
+        let relays = named.isEmpty ? Array(view.pairings.relays.prefix(PairingCode.relayLimit)) : named
         guard !relays.isEmpty || isOn(.lan) else {
             throw Failure(
                 .usage, "no-relay", "no relay is set, and a pair needs one that both devices can reach",
@@ -60,7 +60,7 @@ extension Daemon {
         let name = try call.string("contact")
         if let typed = try call.optionalString("sas") {
             let sas = try SAS(parsing: typed)
-            guard try sas == device.contact(named: name).sas else {
+            guard try sas == view.contact(named: name).sas else {
                 throw Failure(
                     .refused, "sas-mismatch", "the SAS does not match",
                     remedy:
@@ -69,7 +69,7 @@ extension Daemon {
             }
             try device.markVerified(name)
         }
-        let contact = try device.contact(named: name)
+        let contact = try view.contact(named: name)
         return .object(
             contact.json.members + [("sas", JSON(contact.sas.description)), ("words", JSON(contact.sas.words))])
     }
@@ -77,11 +77,11 @@ extension Daemon {
     func rename(_ call: Call) throws(Failure) -> JSON {
         let name = try call.string("name")
         try device.rename(call.string("contact"), to: name)
-        return try device.contact(named: name).json
+        return try view.contact(named: name).json
     }
 
     func remove(_ call: Call) throws(Failure) -> JSON {
-        let contact = try device.contact(named: call.string("contact"))
+        let contact = try view.contact(named: call.string("contact"))
         let warning = try safes.checkRemoval(of: contact)
         try device.remove(contact.name)
         serveReaders()

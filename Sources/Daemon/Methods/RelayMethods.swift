@@ -7,15 +7,15 @@ extension Daemon {
     /// The home's relays, then any others that its pairs use.
     var knownRelays: [RelayAddress] {
         var seen: Set<RelayAddress> = []
-        let inUse = device.pairings.contacts.flatMap { device.status(of: $0.id)?.relays ?? [] }
-        return (device.pairings.relays + inUse).filter { seen.insert($0).inserted }
+        let inUse = view.pairings.contacts.flatMap { view.status(of: $0.id)?.relays ?? [] }
+        return (view.pairings.relays + inUse).filter { seen.insert($0).inserted }
     }
 
     /// Never with its token.
     func describe(_ relay: RelayAddress) -> JSON {
         let record = transport.health.records[relay]
         return [
-            "relay": JSON(relay.description), "configured": JSON(device.pairings.relays.contains(relay)),
+            "relay": JSON(relay.description), "configured": JSON(view.pairings.relays.contains(relay)),
             "token": JSON(relay.token != nil),
             "state": record == nil ? "untried" : record?.problem == nil ? "up" : "down",
             "problem": JSON(record?.problem?.cause),
@@ -25,15 +25,15 @@ extension Daemon {
     func addRelay(_ call: Call) throws(Failure) -> JSON? {
         let relay = try RelayAddress(call.string("relay"))
         return afterReaching(try call.flag("force") ? [] : [relay], call) { [self] () throws(Failure) in
-            let updated = device.pairings.relays.map { $0.authority == relay.authority ? relay : $0 }
+            let updated = view.pairings.relays.map { $0.authority == relay.authority ? relay : $0 }
             try device.configure(relays: updated + [relay])
             return describe(relay)
         }
     }
 
     func removeRelay(_ call: Call) throws(Failure) -> JSON {
-        let relay = try find(call.string("relay"), among: device.pairings.relays)
-        try device.configure(relays: device.pairings.relays.filter { $0 != relay })
+        let relay = try find(call.string("relay"), among: view.pairings.relays)
+        try device.configure(relays: view.pairings.relays.filter { $0 != relay })
         return [
             "relay": JSON(relay.description), "in_use": JSON(knownRelays.contains { $0.authority == relay.authority }),
         ]
@@ -71,7 +71,7 @@ extension Daemon {
     }
 
     func proposeRelays(_ call: Call) throws(Failure) -> JSON? {
-        let (contact, relays) = (try device.contact(named: call.string("contact")), try call.relays("relays"))
+        let (contact, relays) = (try view.contact(named: call.string("contact")), try call.relays("relays"))
         // An exclusive pair is refused before anything connects.
         return afterReaching(contact.isExclusive ? [] : relays, call) { [self] () throws(Failure) in
             try device.propose(relays: relays, to: contact.name)
@@ -81,16 +81,16 @@ extension Daemon {
 
     /// Accepting relays that we cannot reach would strand the pair.
     func answerRelays(_ call: Call) throws(Failure) -> JSON? {
-        let (contact, accepts) = (try device.contact(named: call.string("contact")), try call.flag("accept"))
+        let (contact, accepts) = (try view.contact(named: call.string("contact")), try call.flag("accept"))
         return afterReaching(accepts ? contact.relays.incoming?.value.addresses ?? [] : [], call) {
             [self] () throws(Failure) in
-            guard device.contact(contact.id)?.relays.incoming == contact.relays.incoming else {
+            guard view.contact(contact.id)?.relays.incoming == contact.relays.incoming else {
                 throw Failure(
                     .failed, "proposal-changed", "\(contact.name) has just changed the proposal",
                     remedy: "look at it in 'dyad status'")
             }
             try device.answer(.relays, from: contact.name, accepting: accepts)
-            let relays = try device.contact(named: contact.name).relays.value.addresses
+            let relays = try view.contact(named: contact.name).relays.value.addresses
             return ["contact": JSON(contact.name), "relays": JSON(relays.map(\.description))]
         }
     }

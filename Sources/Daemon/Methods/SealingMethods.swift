@@ -19,7 +19,7 @@ extension Daemon {
             (call.client.unsealing, call.client.isStreaming) = (nil, false)
             return [:]
         case "sealed.prekeys":
-            let named = try call.optionalString("contact").map(device.contact(named:))
+            let named = try call.optionalString("contact").map(view.contact(named:))
             let rows = (named.map { [$0] } ?? sortedContacts).map { contact -> JSON in
                 [
                     "contact": JSON(contact.name), "left": JSON(contact.prekeys.left),
@@ -33,7 +33,7 @@ extension Daemon {
 
     private func seal(_ call: Call, waitingUntil limit: Instant) throws(Failure) -> JSON? {
         let (contact, orLastResort) = (try recipient(of: call), try call.flag("no_forward_secrecy"))
-        if contact.prekeys.left == 0, device.status(of: contact.id)?.connection == .connected, loop.now < limit {
+        if contact.prekeys.left == 0, view.status(of: contact.id)?.connection == .connected, loop.now < limit {
             loop.after(.milliseconds(20)) { [self] in
                 answer(call) { () throws(Failure) in
                     try admit(call)
@@ -45,7 +45,7 @@ extension Daemon {
         let sealing = try device.seal(to: contact.name, orLastResort: orLastResort)
         return [
             "contact": JSON(contact.name), "verified": JSON(contact.isVerified),
-            "forward_secrecy": JSON(sealing.isForwardSecret), "left": JSON(device.contact(contact.id)?.prekeys.left),
+            "forward_secrecy": JSON(sealing.isForwardSecret), "left": JSON(view.contact(contact.id)?.prekeys.left),
             "header": JSON(sealing.header.hex), "key": JSON(sealing.key.revealed.hex),
         ]
     }
@@ -65,7 +65,7 @@ extension Daemon {
         (call.client.unsealing, call.client.isStreaming) = (unsealing, true)
         return [
             "contact": JSON(name(unsealing.contact)),
-            "verified": JSON(device.contact(unsealing.contact)?.isVerified == true && !unsealing.isFromFormerDevice),
+            "verified": JSON(view.contact(unsealing.contact)?.isVerified == true && !unsealing.isFromFormerDevice),
             "forward_secrecy": JSON(unsealing.isForwardSecret), "former_device": JSON(unsealing.isFromFormerDevice),
             "key": JSON(unsealing.key.revealed.hex),
         ]

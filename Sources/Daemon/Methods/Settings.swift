@@ -87,7 +87,7 @@ extension Setting {
 }
 
 extension Daemon {
-    func value(of setting: Setting) -> String { device.pairings.settings[setting.key] ?? setting.standard }
+    func value(of setting: Setting) -> String { view.pairings.settings[setting.key] ?? setting.standard }
     func isOn(_ setting: Setting) -> Bool { value(of: setting) == "on" }
 
     func describe(_ setting: Setting) -> JSON {

@@ -26,13 +26,13 @@ extension Daemon {
         warnings += local.problem.map { ["\($0.cause); \($0.remedy)"] } ?? []
         warnings += startWarning.map { [$0] } ?? []
         warnings += wakeProblems
-        let codes = device.pairings.invitations.filter { $0.state == .open && $0.code.expires > System.unixTime }
+        let codes = view.pairings.invitations.filter { $0.state == .open && $0.code.expires > System.unixTime }
         return [
             "relays": JSON(relays.map(describe)),
             "proxy": transport.isProxied ? JSON(value(of: .proxy)) : .null, "wake": wakeStatus(),
-            "contacts": JSON(sortedContacts.compactMap { device.status(of: $0.id) }.map(describe)),
+            "contacts": JSON(sortedContacts.compactMap { view.status(of: $0.id) }.map(describe)),
             "codes": JSON(codes.map { ["contact": JSON($0.name), "expires": JSON($0.code.expires)] as JSON }),
-            "move": device.moveStatus == nil ? .null : JSON.object(describeMove().members.filter { $0.key != "code" }),
+            "move": view.moveStatus == nil ? .null : JSON.object(describeMove().members.filter { $0.key != "code" }),
             "warnings": JSON(warnings), "alarms": JSON(events.unseenAlarms),
         ]
     }

@@ -25,7 +25,7 @@ extension Daemon {
 
     /// Never with the endpoint, or the waker's token.
     func wakeStatus() -> JSON {
-        let target = device.pairings.wakeTarget
+        let target = view.pairings.wakeTarget
         let registrars = wakeRegistrars
         let isReady =
             !wakeUps.isPlanning && registrars.allSatisfy { $0.problem == nil && $0.heldCount == $0.wanted.count }
@@ -43,7 +43,7 @@ extension Daemon {
     }
 
     private var wakeRegistrars: [Registrar] {
-        guard let waker = device.pairings.wakeTarget?.waker else { return [] }
+        guard let waker = view.pairings.wakeTarget?.waker else { return [] }
         return wakeUps.relays.values + [wakeUps.wakers[waker]].compactMap(\.self)
     }
 
@@ -56,7 +56,7 @@ extension Daemon {
 
     /// Goes the whole way with a bell of its own, which is the only proof that the relay calls this very waker.
     private func testWakeUps(_ call: Call) throws(Failure) -> JSON? {
-        guard let target = device.pairings.wakeTarget else {
+        guard let target = view.pairings.wakeTarget else {
             throw Failure(.usage, "wake-ups-off", "wake-ups are off", remedy: "turn them on with 'dyad wake on'")
         }
         let named = try call.optionalString("relay").map { text throws(Failure) in try find(text, among: knownRelays) }

@@ -65,7 +65,7 @@ extension SafeService {
 
     private func create(_ call: Call) throws(Failure) {
         let (name, isNearby) = (try call.string("safe").trimmed, try call.flag("nearby"))
-        let contact = try daemon.device.contact(named: call.string("contact"))
+        let contact = try daemon.view.contact(named: call.string("contact"))
         try checkIsFree(name, remedy: "choose another name")
         let result: JSON = ["event": "created", "safe": JSON(name), "contact": JSON(contact.name)]
         try wait(call, on: contact.id, for: result) { safes, job throws(Failure) in
@@ -145,7 +145,7 @@ extension SafeService {
 
     /// By name. One contact's unreadable record does not hide the others' safes.
     private func all() -> [Located] {
-        daemon.device.pairings.contacts.filter { $0.safes != nil }.flatMap { contact in
+        daemon.view.pairings.contacts.filter { $0.safes != nil }.flatMap { contact in
             ((try? drive(contact.id) { $0.stored.safes }) ?? []).map { (contact, $0) }
         }
         .sorted { $0.safe.name.lowercased() < $1.safe.name.lowercased() }
@@ -155,7 +155,7 @@ extension SafeService {
     private func find(_ call: Call) throws(Failure) -> Located {
         let (name, all) = (try call.string("safe").trimmed, all())
         if let found = all.first(where: { $0.safe.name.lowercased() == name.lowercased() }) { return found }
-        for contact in daemon.device.pairings.contacts { _ = try StoredSafes(contact.safes) }
+        for contact in daemon.view.pairings.contacts { _ = try StoredSafes(contact.safes) }
         throw Failure(
             .usage, "no-such-safe", "there is no safe named '\(name.prefix(SafeLimits.safeName))'",
             remedy: name.closest(in: all.map(\.safe.name)).map { "did you mean \($0)?" }

@@ -34,7 +34,7 @@ final class SafeService {
 
     /// The first session with this run of the contact's daemon.
     func connected(to contact: Contact.ID) {
-        guard machines[contact] != nil || daemon.device.contact(contact)?.safes != nil else { return }
+        guard machines[contact] != nil || daemon.view.contact(contact)?.safes != nil else { return }
         try? drive(contact) { $0.connected() }
     }
 
@@ -50,7 +50,7 @@ final class SafeService {
         for (contact, safes) in machines where !safes.isIdle {
             try? drive(contact) { _ in }
             var budget = Self.slice
-            while budget > 0, daemon.device.wantsBulk(for: contact), let record = safes.nextBulk() {
+            while budget > 0, daemon.view.wantsBulk(for: contact), let record = safes.nextBulk() {
                 daemon.device.post(record: record.encoded, on: .bulk, to: contact)
                 budget -= 1
             }
@@ -104,7 +104,7 @@ final class SafeService {
 
     /// Does something to a contact's safes at the present time, and carries out the effects.
     func drive<Value>(_ id: Contact.ID, _ body: (Safes) throws(Failure) -> Value) throws(Failure) -> Value {
-        let contact = daemon.device.contact(id)
+        let contact = daemon.view.contact(id)
         func situation() -> SafeSituation {
             SafeSituation(now: System.now, isVerified: contact?.isVerified == true, isDirect: isDirect(id))
         }
@@ -119,12 +119,13 @@ final class SafeService {
         defer {
             safes.situation = situation()  // Checking a code, or a write, takes a while.
             for effect in safes.advance() { perform(effect, for: id) }
+            if !safes.isIdle { daemon.planAdvance() }
         }
         return try body(safes)
     }
 
     /// Whether the contact is reached over the local network, which a nearby safe needs.
-    private func isDirect(_ contact: Contact.ID) -> Bool { daemon.device.status(of: contact)?.isNearby == true }
+    private func isDirect(_ contact: Contact.ID) -> Bool { daemon.view.status(of: contact)?.isNearby == true }
 
     private func perform(_ effect: SafeEffect, for contact: Contact.ID) {
         switch effect {
