@@ -53,8 +53,10 @@ lint: .venv/ready
 	.venv/bin/ruff check -q .
 	.venv/bin/ruff format -q --diff .
 	.venv/bin/mypy
+	.venv/bin/python Benchmarks/chart.py | cmp - docs/performance.svg
 
 format: .venv/ready
+	.venv/bin/python Benchmarks/chart.py >docs/performance.svg
 	.venv/bin/ruff format -q .
 	$(SWIFT) format --in-place --parallel -r $(SWIFT_SOURCES)
 
