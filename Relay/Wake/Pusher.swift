@@ -1,7 +1,7 @@
 import Basics
 import Net
 
-/// Posts to the topics of one push server, each at most once an interval. A slow server delays no other.
+/// Posts to the endpoints of one push server, each at most once an interval. A slow server delays no other.
 final class Pusher {
     private struct Topic {
         var phone: Subscriptions.Phone
@@ -45,7 +45,8 @@ final class Pusher {
     }
 
     private func wake(_ phone: Subscriptions.Phone) {
-        let name = phone.address.topic
+        // With the query, which is all that tells one of Gotify's users from another.
+        let name = phone.address.full
         if topics[name] == nil {
             guard topics.count < Limits.wakeBacklog else { return }
             turns.append(name)

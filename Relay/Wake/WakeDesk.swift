@@ -49,7 +49,7 @@ final class Bells: WakeDesk {
         case .bell(let bell, let id):
             return try table.withLock { table throws(Refusal) in try table.put(id, for: [bell], now: now) }
         case .ring(let bell):
-            if let id = table.withLock({ $0.value(for: bell, now: now) }) { try rung.add([id]) }
+            try rung.add(table.withLock { $0.value(for: bell, now: now) }.map { [$0] } ?? [], asked: 1)
             return false
         case .subscribe, .unsubscribe, .wake: throw .noSuchRoute
         }
@@ -111,7 +111,9 @@ final class Subscriptions: WakeDesk {
             let phone = try Phone(address, budget: budget)
             return try table.withLock { table throws(Refusal) in try table.put(phone, for: ids, now: now) }
         case .unsubscribe: table.withLock { $0.remove(ids) }
-        case .wake: try woken.add(table.withLock { table in ids.compactMap { table.value(for: $0, now: now) } })
+        case .wake:
+            let phones = table.withLock { table in ids.compactMap { table.value(for: $0, now: now) } }
+            try woken.add(phones, asked: ids.count)
         case .bell, .ring: throw .noSuchRoute
         }
         return false

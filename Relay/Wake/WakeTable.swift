@@ -59,9 +59,10 @@ final class Backlog<Item: Hashable & Sendable>: Sendable {
         try signal.attach(to: loop) { onWork() }
     }
 
-    func add(_ new: [Item]) throws(Refusal) {
+    /// There must be room for all that were `asked` for, known or not, so that a refusal does not tell which were.
+    func add(_ new: [Item], asked: Int) throws(Refusal) {
         let wasEmpty = try items.withLock { items throws(Refusal) in
-            guard items.count + new.count <= Limits.wakeBacklog else { throw .wakeTableFull }
+            guard items.count + asked <= Limits.wakeBacklog else { throw .wakeTableFull }
             defer { items.formUnion(new) }
             return items.isEmpty
         }

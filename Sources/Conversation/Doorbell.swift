@@ -12,7 +12,8 @@ struct Doorbell {
     fileprivate static let summonsLife = Duration.minutes(10)
 
     fileprivate private(set) var due: Instant?
-    fileprivate var summonedUntil: Instant?
+    /// Counted, so that a further one is news.
+    fileprivate var summonses: (count: Int, until: Instant)?
     private var rung: (first: Instant, last: Instant)?
     private var lastWaiting = 0
 
@@ -40,14 +41,14 @@ extension Peer {
             return nil
         }
         let hasAnswered = sessions.current != nil && delivery.probeDue == nil
-        if let end = doorbell.summonedUntil, hasAnswered || now >= end { doorbell.summonedUntil = nil }
+        if let end = doorbell.summonses?.until, hasAnswered || now >= end { doorbell.summonses = nil }
         let isAway = canConnect && (sessions.current == nil || delivery.silentSince != nil)
-        let waiting = delivery[outbox: .messages].queuedCount + (doorbell.summonedUntil == nil ? 0 : 1)
+        let waiting = delivery[outbox: .messages].queuedCount + (doorbell.summonses?.count ?? 0)
         if doorbell.fire(waiting: isAway ? waiting : 0, at: now) {
             let today = Rotation.day(context.now.unixTime)
             context.effects += bells(of: contact.role.other, on: today).map { .ring($0, contact.id) }
         }
-        return earliest(doorbell.due, doorbell.summonedUntil)
+        return earliest(doorbell.due, doorbell.summonses?.until)
     }
 
     /// During a handover the joiner cannot know which key the inviter has, so it uses both.
@@ -102,7 +103,7 @@ extension Device {
     /// Something other than a message needs the person at the other end.
     package func summon(_ contact: Contact.ID) {
         guard let peer = peers[contact], peer.contact.wantsWakeUps else { return }
-        peer.doorbell.summonedUntil = now.instant + Doorbell.summonsLife
+        peer.doorbell.summonses = ((peer.doorbell.summonses?.count ?? 0) + 1, now.instant + Doorbell.summonsLife)
         peer.delivery.ask(.wanted)
         context.wake(peer)
     }

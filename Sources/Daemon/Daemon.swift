@@ -20,6 +20,7 @@ package final class Daemon: LocalNetworkDelegate {
     private(set) var tenant: Tenant
     /// The vault that was open before a mistyped code in hidden mode.
     var aside: Tenant?
+    let environmentProxy: String?
     private var timer: (timer: Timer, due: Instant)?
     private var isAdvancePlanned = false
     private(set) var isStopping = false
@@ -46,6 +47,7 @@ package final class Daemon: LocalNetworkDelegate {
     package internal(set) var startWarning: String?
 
     package init(home: Home, lock: HomeLock) throws(Failure) {
+        environmentProxy = try Setting.environmentProxy()
         System.raiseDescriptorLimit()
         dyad_keep_heap(16 << 20)
         let entropy = SystemEntropy()

@@ -65,7 +65,8 @@ extension Daemon {
     /// open is then put aside, locked, until its code or another stored vault's is given.
     func open(_ next: Vault?, for caller: Client?) throws(Failure) {
         let resumed = aside.flatMap { kept in kept.vault.flatMap { next?.isSame(as: $0) } == true ? kept : nil }
-        let opened = if let resumed { resumed } else { try Tenant(next) }
+        let proxy = view.pairings.settings[Setting.proxy.key]
+        let opened = if let resumed { resumed } else { try Tenant(next, proxy: proxy) }
         safes.closeAll()  // First, since a put that hears `locked` takes it that nothing was stored.
         for client in listener.clients.values where client !== caller {
             client.dismiss(Failure(.locked, "locked", "the vault was closed", remedy: "run the command again"))

@@ -9,11 +9,14 @@ struct Tenant {
     let vault: Vault?
     let device: Device
 
-    init(_ vault: Vault?) throws(Failure) {
+    /// Any but a stored vault starts with `proxy`, so that a mistyped code does not lead past it.
+    init(_ vault: Vault?, proxy: String? = nil) throws(Failure) {
         self.vault = vault
+        var pairings = try vault?.pairings(Pairings.init) ?? Pairings(entropy: SystemEntropy())
+        if vault?.isStored != true { pairings.settings[Setting.proxy.key] = proxy }
         device = Device(
-            try vault?.pairings(Pairings.init) ?? Pairings(entropy: SystemEntropy()), canRunHybrid: MLKEM.isAvailable,
-            entropy: SystemEntropy(), now: Daemon.moment, store: vault.map(VaultFiles.init)
+            pairings, canRunHybrid: MLKEM.isAvailable, entropy: SystemEntropy(), now: Daemon.moment,
+            store: vault.map(VaultFiles.init)
         ) { pairings throws(Failure) in
             guard let vault else { throw .locked }
             try vault.save(pairings: pairings.encoded)

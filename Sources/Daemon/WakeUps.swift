@@ -74,17 +74,22 @@ final class WakeUps {
         for relay in relays.keys where byRelay[relay] == nil { relays.removeValue(forKey: relay)?.close() }
         for (relay, bells) in byRelay { registrar(atRelay: relay).want(bells.map(\.queue)) }
 
-        // Two spellings of one waker hold the same ids, so withdrawing by the old would undo the new.
+        if let before, before != target { wakers[before.waker]?.disown(testID(for: before)) }
         for (waker, registrar) in wakers where waker != target?.waker {
             registrar.want([])
-            if registrar.isDone || waker.location == target?.waker.location {
-                wakers.removeValue(forKey: waker)?.close()
-            }
+            if registrar.isDone { wakers.removeValue(forKey: waker)?.close() }
         }
         guard let target else { return }
         registrar(atWaker: target.waker).want(bells.compactMap { ids[$0.queue] })
         if before != target { wakers[target.waker]?.startOver() }
         watchCalendar()
+    }
+
+    /// What `wake test` subscribes. It is derived, so that it can be withdrawn after a restart too.
+    func testID(for target: WakeTarget) -> Bytes {
+        let context = Bytes("\(target.waker.full) \(target.endpoint)".utf8)
+        return HKDF.key(from: daemon.view.pairings.identity.privateKey, label: "dyad1 wake test", context: context)
+            .revealed
     }
 
     private func watchCalendar() {
@@ -110,7 +115,12 @@ final class WakeUps {
             ?? Registrar(loop: loop, batchSize: Wake.batchLimit) { [unowned self] ids, done in
                 subscribe(ids, to: WakeTarget(waker: waker, endpoint: target?.endpoint ?? ""), then: done)
             } withdraw: { [unowned self] ids, done in
-                transport.client(relay: waker, queue: nil).tell("/v1/unsubscribe", ids: ids, then: done)
+                transport.client(relay: waker, queue: nil).tell("/v1/unsubscribe", ids: ids) { [weak self] result in
+                    done(result)
+                    // Two addresses may lead to one waker, and then this has undone what the new one registered.
+                    guard let self, let present = target?.waker, present != waker else { return }
+                    if case .success = result { wakers[present]?.startOver() } else { wakers[present]?.check() }
+                }
             }
         wakers[waker] = registrar
         return registrar

@@ -44,8 +44,6 @@ package struct PushAddress: Hashable, Sendable {
 
     /// Safe to show.
     package var origin: String { address.scheme + "://" + endpoint.authority }
-    /// Without the query, so the same for every way to write to one topic.
-    package var topic: String { origin + address.path }
     package var target: String {
         (address.segments.isEmpty ? "/" : address.path)
             + (address.query.isEmpty ? "" : "?" + address.query.joined(separator: "&"))

@@ -1,4 +1,5 @@
 import Basics
+import Daemon
 import Glibc
 import Primitives
 import Vault
@@ -64,6 +65,7 @@ struct ServiceUnit {
         variables += ["SSL_CERT_FILE", "SSL_CERT_DIR"].compactMap { name in
             System.environment(name).flatMap(Self.resolve).map { "\(name)=\($0)" }
         }
+        if let proxy = try Setting.environmentProxy() { variables.append("DYAD_PROXY=" + proxy) }
         // The colon turns off the expansion of $VARIABLES.
         let words = [":" + program, "daemon"] + (home.isExplicit ? ["--home", home.directory] : [])
         return Self.heading + """

@@ -56,6 +56,18 @@ extension Node {
         #expect(try sender.bells().isDisjoint(with: sender.rings))
     }
 
+    @Test func aSecondSummonsRingsToo() throws {
+        let (world, sleeper, sender) = try sides()
+        sleeper.sleep()
+        for _ in 0..<2 {
+            try sender.act { $0.summon($0.pairings.contacts[0].id) }
+            world.run(for: .minutes(5))
+        }
+        #expect(sender.rings.count == 1)
+        world.run(for: .hours(2))
+        #expect(sender.rings.count == 2)
+    }
+
     @Test func eachSilenceRingsAfreshUnlessTheMessageIsCancelledOrTheWishWithdrawn() throws {
         let (world, sleeper, sender) = try sides()
         func nap(_ meanwhile: () throws -> Void) rethrows {

@@ -1,6 +1,7 @@
 """Connections through SOCKS5. The recording proxy leads every name to loopback."""
 
 import socket
+from pathlib import Path
 
 import pytest
 from harness import converse, eventually, free_port
@@ -111,8 +112,51 @@ def test_a_move_brings_the_proxy_before_the_contacts_connect(lab, relay):
     certificate, proxy = lab.certificate(), RecordingProxy(lab)
     front, env = Spy(lab, lab.relay("--plain"), certificate), {"SSL_CERT_FILE": str(certificate[0])}
     old, bob = lab.pair(front.address, alice=proxied(lab, proxy.url, env=env), bob=proxied(lab, proxy.url, env=env))
-    converse(move(lab, old, relay, lab.home(env=env)), bob)
+    old.run("config", "set", "require-verified", "on")
+    new = proxied(lab, "off", env=env)
+    new.run("config", "set", "require-verified", "off")
+    converse(move(lab, old, relay, new), bob)
+    assert new.one("config", "get", "require-verified")["value"] == "on"
     assert all(seen.port in proxy.exits for seen in list(front.seen))
+
+
+@pytest.mark.parametrize("lock", [["lock"], ["lock", "--all"]], ids=["lock", "all"])
+def test_a_mistyped_code_does_not_lead_past_the_proxy(lab, relay, lock):
+    home = proxied(lab, f"socks5h://127.0.0.1:{free_port()}")
+    (code := lab.path("code")).write_text("correct horse battery")
+    (slip := lab.path("slip")).write_text("correct horse batterz")
+    home.run("vault", "code", "--new-code-file", code)
+    home.run("vault", "mode", "hidden")
+    home.run(*lock)
+    home.run("unlock", "--code-file", slip)
+    assert home.fails(1, "relay", "test", relay.address) == "proxy-unreachable"
+    # A write makes it a stored vault, which must keep the proxy.
+    home.run("config", "set", "poll-wait", "9s")
+    home.run("stop")
+    home.run("unlock", "--code-file", slip)
+    assert home.fails(1, "relay", "test", relay.address) == "proxy-unreachable"
+    home.run("config", "set", "proxy", "off")
+    home.run("relay", "test", relay.address)
+
+
+def test_the_environment_gives_a_proxy_to_a_vault_that_has_none(lab, relay):
+    url = f"socks5h://127.0.0.1:{free_port()}"
+    home = lab.home(env={"DYAD_PROXY": url})
+    assert "DYAD_PROXY" in home.run("config", "set", "proxy", "off").stderr
+    assert home.fails(1, "relay", "test", relay.address) == "proxy-unreachable"
+    assert f"DYAD_PROXY={url}" in Path(home.one("service", "install")["path"]).read_text()
+    home.run("config", "set", "proxy", RecordingProxy(lab).url)
+    home.run("relay", "test", relay.address)
+
+    error = lab.home(env={"DYAD_PROXY": "socks5h://me:hunter2@localhost"}).json("contacts", status=2)[-1]
+    assert error["kind"] == "bad-proxy" and "DYAD_PROXY" in error["message"] and "hunter2" not in str(error)
+
+
+def test_config_says_that_the_local_network_is_not_proxied(isolated, lab):
+    home, url = lab.home(env={"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={lab.path('none')}"}), "socks5h://127.0.0.1:9050"
+    steps = [("lan", "on"), ("proxy", url), ("poll-wait", "9s"), ("lan", "off"), ("proxy", url), ("lan", "on")]
+    said = [home.run("config", "set", *step).stderr.count("does not go through the proxy") for step in steps]
+    assert said == [0, 1, 0, 0, 0, 1]
 
 
 def test_each_failure_of_a_proxy_names_its_cause(lab, relay):

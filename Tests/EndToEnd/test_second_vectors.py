@@ -61,6 +61,12 @@ def test_addresses(v):
     assert addressing.pair_queue(v.key, "joiner", v["day"], authority) == v.to_joiner
 
 
+@each("wake")
+def test_wake(v):
+    assert addressing.bell(v.pair_key, v["to"], v["day"], Relay.parse(v["relay"]).authority) == v.bell
+    assert addressing.wake_id(v.static_private, v.bell) == v.wake_id
+
+
 def test_local():
     v = load("local")
     assert addressing.pair_queue(v.key, v["to"], v["day"], b"local") == v.queue

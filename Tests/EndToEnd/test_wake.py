@@ -6,13 +6,16 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
+from faulty import FaultyProxy, answer, faithful
 from harness import BIN, ROOT, converse, eventually, free_port
 from socks import RecordingProxy
 from spy import Spy
 from test_deploy import is_listening
+from test_safe import approved
 from wire import METRICS, Connection, metrics, new_queue, request
 
 TOPIC = "topic-that-is-secret"
@@ -135,10 +138,57 @@ def test_a_device_registers_again_after_restarts_and_withdraws_what_it_no_longer
     both_hold(2 * count)
     bob.run("wake", "test")
     eventually(lambda: phone.seen)
+    # Each of these has to start the daemon.
+    bob.run("stop", "--force")
     bob.run("remove", "carol", "--yes")
     both_hold(count + 1)
+    bob.run("stop", "--force")
     assert bob.one("wake", "off")["state"] == "off"
-    both_hold(1)
+    both_hold(0)
+
+
+def test_a_late_withdrawal_by_another_address_of_the_waker_is_made_good(lab):
+    phone = Spy(lab)
+    waker = start_waker(lab, phone.address)
+    bob, alias = lab.pair(lab.relay("--waker", waker.address))[1], FaultyProxy(waker)
+    count = turn_on(bob, alias, phone.address)["bells"]
+    switched, left = threading.Event(), []
+
+    def late(exchange):
+        if b"/v1/unsubscribe" not in exchange.head:
+            return faithful(exchange)
+        switched.wait()
+        response = exchange.forward()
+        left.append(metrics(waker)["wake_ids"])
+        exchange.write(answer(*response))
+
+    alias.behaviour = late
+    turn_on(bob, waker, phone.address)
+    switched.set()
+    assert eventually(lambda: left) == [0]
+    eventually(lambda: metrics(waker)["wake_ids"] == count, 10)
+
+
+def test_a_safe_request_rings(lab):
+    phone = Spy(lab)
+    waker = start_waker(lab, phone.address)
+    alice, bob = lab.pair(lab.relay("--waker", waker.address))
+    turn_on(bob, waker, phone.address)
+    approved(alice, bob, "create", "ops", "--with", "bob")
+    converse(alice, bob)
+    assert not phone.seen
+    with asleep(bob):
+        alice.spawn("safe", "open", "ops")
+        eventually(lambda: phone.seen)
+
+
+def test_endpoints_that_differ_only_in_their_query_each_get_their_push(lab):
+    phone = Spy(lab)
+    waker, ids = start_waker(lab, phone.address), {f"/UP?token=user{n}": os.urandom(32) for n in range(4)}
+    for path, wake_id in ids.items():
+        tell(waker, "subscribe", wake_id, endpoint=phone.address + path)
+    tell(waker, "wake", *ids.values())
+    eventually(lambda: {seen.path for seen in list(phone.seen)} == set(ids), 10)
 
 
 def test_each_mistake_gets_its_own_message(lab, relay, pair):
@@ -194,8 +244,8 @@ def test_the_waker_posts_only_under_listed_addresses_and_follows_no_redirect(lab
 def test_pushes_are_coalesced_and_a_failed_one_is_repeated(lab):
     phone = Spy(lab)
     waker, ids = start_waker(lab, phone.address, "--threads", 2), [os.urandom(32) for _ in range(20)]
-    for number, wake_id in enumerate(ids):
-        tell(waker, "subscribe", wake_id, endpoint=f"{phone.address}/one?up={number}")
+    for wake_id in ids:
+        tell(waker, "subscribe", wake_id, endpoint=f"{phone.address}/one?up=1")
     start = time.monotonic()
     for wake_id in ids * 2:
         tell(waker, "wake", wake_id)

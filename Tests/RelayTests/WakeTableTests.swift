@@ -5,6 +5,24 @@ import Testing
 @testable import dyad_relay
 
 @Suite struct WakeTableTests {
+    @Test func aFullBacklogRefusesKnownAndUnknownAlike() throws {
+        let (budget, now) = (MemoryBudget(limit: 64 << 20), Instant(milliseconds: 0))
+        let phone = try PushAddress("https://push.example/x")
+        let (bells, waker) = (try Bells(budget: budget), try Subscriptions(servers: [phone], budget: budget))
+        let names = (0...Limits.wakeBacklog).map { Bytes(String($0).utf8) + Bytes(repeating: 0, count: 32) }
+            .map { QueueName($0, at: 0) }
+        for name in names.dropFirst() {
+            _ = try bells.perform(.bell(name, id: name), body: [], now: now)
+            _ = try bells.perform(.ring(name), body: [], now: now)
+            _ = try waker.perform(.subscribe(phone), body: name.bytes, now: now)
+            _ = try waker.perform(.wake, body: name.bytes, now: now)
+        }
+        for name in names.prefix(2) {
+            #expect(throws: Refusal.wakeTableFull) { try bells.perform(.ring(name), body: [], now: now) }
+            #expect(throws: Refusal.wakeTableFull) { try waker.perform(.wake, body: name.bytes, now: now) }
+        }
+    }
+
     @Test func entriesExpireUnlessRenewedAndAFullTableRefusesWithoutEvicting() throws {
         let (budget, start) = (MemoryBudget(limit: 64 << 20), Instant(milliseconds: 0))
         let names = (0..<3).map { QueueName(Bytes(repeating: $0, count: 32), at: 0) }

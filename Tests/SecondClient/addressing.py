@@ -93,6 +93,14 @@ def pair_queue(pair_key: bytes, to: Role, day: int, authority: bytes) -> bytes:
     return kdf(pair_key, f"dyad1 queue to {to}", day.to_bytes(8) + authority)
 
 
+def bell(pair_key: bytes, to: Role, day: int, authority: bytes) -> bytes:
+    return kdf(pair_key, f"dyad1 bell to {to}", day.to_bytes(8) + authority)
+
+
+def wake_id(static_private: bytes, bell: bytes) -> bytes:
+    return kdf(static_private, "dyad1 wake id", bell)
+
+
 def relay_tag(first_pair_key: bytes, authority: bytes) -> bytes:
     return kdf(first_pair_key, "dyad1 relay tag", authority)[:8]
 

@@ -43,7 +43,7 @@ package struct Pairings {
     package internal(set) var invitations: [Invitation] = []
     /// The first is the default for new codes.
     package internal(set) var relays: [RelayAddress] = []
-    package internal(set) var settings: [String: String] = [:]
+    package var settings: [String: String] = [:]
 
     package internal(set) var move: MoveState?
 

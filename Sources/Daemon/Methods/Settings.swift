@@ -64,6 +64,16 @@ package struct Setting: Sendable {
 
     package static let all = [idleLock, lan, notify, notifyShow, pollWait, proxy, requirePQ, requireVerified]
 
+    /// Protections, for which `off` is stored as no value. A stored one would outrank what a move brings.
+    fileprivate static let safeguards = [proxy, requirePQ, requireVerified].map(\.key)
+
+    /// `DYAD_PROXY`, the default for every vault.
+    package static func environmentProxy() throws(Failure) -> String? {
+        do { return try System.environment("DYAD_PROXY").map(proxy.parse) } catch {
+            throw Failure(.usage, error.kind, "DYAD_PROXY: " + error.cause, remedy: error.remedy)
+        }
+    }
+
     private static func onOrOff(_ text: String) throws(Failure) -> String {
         switch text.trimmed.lowercased() {
         case "on", "yes", "true", "1": return "on"
@@ -87,12 +97,17 @@ extension Setting {
 }
 
 extension Daemon {
-    func value(of setting: Setting) -> String { view.pairings.settings[setting.key] ?? setting.standard }
+    func value(of setting: Setting) -> String { view.pairings.settings[setting.key] ?? standard(of: setting) }
+
+    private func standard(of setting: Setting) -> String {
+        (setting.key == Setting.proxy.key ? environmentProxy : nil) ?? setting.standard
+    }
+
     func isOn(_ setting: Setting) -> Bool { value(of: setting) == "on" }
 
     func describe(_ setting: Setting) -> JSON {
         [
-            "key": JSON(setting.key), "value": JSON(value(of: setting)), "default": JSON(setting.standard),
+            "key": JSON(setting.key), "value": JSON(value(of: setting)), "default": JSON(standard(of: setting)),
             "help": JSON(setting.help),
         ]
     }
@@ -100,7 +115,8 @@ extension Daemon {
     /// Without a value, the setting goes back to its default.
     func configure(_ call: Call) throws(Failure) -> JSON {
         let setting = try Setting(named: call.string("key"))
-        try device.set(setting.key, to: call.optionalString("value").map(setting.parse))
+        let value = try call.optionalString("value").map(setting.parse)
+        try device.set(setting.key, to: value == "off" && Setting.safeguards.contains(setting.key) ? nil : value)
         applySettings()
         startIdleTimer()
         return describe(setting)
@@ -112,7 +128,8 @@ extension Daemon {
     func applySettings() {
         applyProxy()
         transport.wakeUps = wakeUps
-        wakeUps.planSoon()
+        // At once, or the call that started the daemon could remove ids before it is known that they are to be withdrawn.
+        wakeUps.plan()
         local.turn(on: isOn(.lan))
         transport.pollWait = (try? Quantities.duration(value(of: .pollWait), for: "")) ?? Transport.longestWait
     }

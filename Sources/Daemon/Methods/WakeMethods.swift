@@ -61,7 +61,7 @@ extension Daemon {
         }
         let named = try call.optionalString("relay").map { text throws(Failure) in try find(text, among: knownRelays) }
         guard let relay = named ?? knownRelays.first else { throw .noRelay }
-        let (bell, id) = (SystemEntropy().bytes(32), SystemEntropy().bytes(Wake.idSize))
+        let (bell, id) = (SystemEntropy().bytes(32), wakeUps.testID(for: target))
         let rung = proceed(call) { ["relay": JSON(relay.description)] }
         let registered = proceed(call) { [self] in
             transport.client(relay: relay, queue: bell).tell("/v1/ring", then: rung)

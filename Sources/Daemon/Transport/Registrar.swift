@@ -23,6 +23,7 @@ final class Registrar {
     private var serial = 0
     private var missing = Deque<Bytes>()
     private var unwanted: Set<Bytes> = []
+    private var startsOverAgain = false
 
     private let loop: EventLoop
     private let batchSize: Int
@@ -50,6 +51,12 @@ final class Registrar {
         if !missing.isEmpty || !unwanted.isEmpty { step(within: .zero) }
     }
 
+    /// For an item that was registered some other way, if at all.
+    func disown(_ item: Bytes) {
+        unwanted.insert(item)
+        step(within: .zero)
+    }
+
     /// The server may have restarted.
     func check() {
         nextCheck = loop.now
@@ -57,8 +64,10 @@ final class Registrar {
     }
 
     /// For when the server has lost everything, or must be told something else about it.
+    ///
+    /// A request that is under way is waited for. If it were cut off, it could still land after its successor.
     func startOver() {
-        client.take()?.close()
+        startsOverAgain = client != nil
         (held, missing, problem) = ([:], Deque(wanted), nil)
         step(within: Self.spacing)
     }
@@ -105,6 +114,7 @@ final class Registrar {
     private func send(_ request: Send, _ items: [Bytes], isCheck: Bool = false, then took: @escaping (Bool) -> Void) {
         client = request(items) { [self] result in
             client = nil
+            defer { if startsOverAgain { startOver() } }
             switch result {
             case .success(let isNew):
                 problem = nil

@@ -30,6 +30,7 @@ extension Command {
         page.section("Environment")
         page.list([
             ("DYAD_HOME", "as --home"),
+            ("DYAD_PROXY", "the default of the proxy setting, for every vault; read when the daemon starts"),
             ("XDG_DATA_HOME", "the default home is dyad in this directory (~/.local/share)"),
             ("XDG_STATE_HOME", "its device secret is dyad/device-secret in this one (~/.local/state)"),
             ("SSL_CERT_FILE", "the authorities that vouch for a relay without a pin; read when the daemon starts"),

@@ -76,12 +76,25 @@ extension Command {
             "config set", "KEY VALUE", "change a setting",
             details: "Settings:\n" + Arguments.columns(Setting.all.map { ($0.key, $0.help) }).dropLast()
         ) { run throws(Failure) in
-            try run.print(run.call("config.set", ["key": JSON(run.operands[0]), "value": JSON(run.operands[1])]))
+            let setting = try run.call("config.set", ["key": JSON(run.operands[0]), "value": JSON(run.operands[1])])
+            try run.print(setting)
+            try warnAboutRoutes(after: setting, run)
         },
         Command("config unset", "KEY", "put a setting back to its default") { run throws(Failure) in
             try run.print(run.call("config.set", ["key": JSON(run.operands[0])]))
         },
     ]
+
+    private static func warnAboutRoutes(after setting: JSON, _ run: Invocation) throws(Failure) {
+        let key = setting["key"].text
+        guard key == "proxy" || key == "lan", setting["value"].text != "off" else { return }
+        if key == "proxy", setting["value"].text == setting["default"].text {
+            run.warn("this proxy is the daemon's DYAD_PROXY, which 'off' does not override")
+        }
+        if try run.call("config.get", ["key": key == "lan" ? "proxy" : "lan"])["value"].text != "off" {
+            run.warn("the local network does not go through the proxy; 'dyad config set lan off' turns it off")
+        }
+    }
 
     private static func answerRelays(_ answer: String) -> Command {
         Command("relay \(answer)", "NAME", "\(answer) the relays that NAME proposed") { run throws(Failure) in
