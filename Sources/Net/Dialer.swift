@@ -22,14 +22,14 @@ package final class Dialer {
 
     private static let pace = (spacing: Duration.milliseconds(4), burst: 64)
 
-let loop: EventLoop
+    let loop: EventLoop
     private let directLimit: Duration
     private let resolver: Resolver
     private let context: TLSContext
     private let trustFile: String?
     private var hasLoadedTrust = false
-/// By server, the time up to which new connections have been handed out.
-private var turns: [Endpoint: Instant] = [:]
+    /// By server, the time up to which new connections have been handed out.
+    private var turns: [Endpoint: Instant] = [:]
     var clients: [ObjectIdentifier: Unmanaged<HTTPClient>] = [:]
 
     /// A change ends every connection that was made, or begun, the old way.
@@ -57,16 +57,16 @@ private var turns: [Endpoint: Instant] = [:]
     }
 
     /// How long a new connection should wait. A TLS handshake holds about 100 KiB, so a thousand at once, as after a
-/// start or a relay's restart, would double a daemon's memory.
-func takeTurn(at endpoint: Endpoint) -> Duration {
-let now = loop.now
-if turns.count > 64 { turns = turns.filter { $0.value > now } }
-let turn = max(turns[endpoint] ?? now, now) + Self.pace.spacing
-turns[endpoint] = turn
-return turn - now - Self.pace.spacing * Self.pace.burst
-}
+    /// start or a relay's restart, would double a daemon's memory.
+    func takeTurn(at endpoint: Endpoint) -> Duration {
+        let now = loop.now
+        if turns.count > 64 { turns = turns.filter { $0.value > now } }
+        let turn = max(turns[endpoint] ?? now, now) + Self.pace.spacing
+        turns[endpoint] = turn
+        return turn - now - Self.pace.spacing * Self.pace.burst
+    }
 
-/// The first step: a byte stream to the endpoint, inside which TLS runs end to end.
+    /// The first step: a byte stream to the endpoint, inside which TLS runs end to end.
     func connect(
         to endpoint: Endpoint, circuit: String, completion: @escaping (Result<Int32, NetError>) -> Void
     ) -> any Dialing {

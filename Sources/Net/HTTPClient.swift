@@ -92,11 +92,11 @@ package final class HTTPClient {
     // MARK: Connecting
 
     private func connect() {
-guard case let wait = dialer.takeTurn(at: endpoint), wait > .zero else { return dial() }
-timer = loop.after(wait) { self.dial() }
-}
+        guard case let wait = dialer.takeTurn(at: endpoint), wait > .zero else { return dial() }
+        timer = loop.after(wait) { self.dial() }
+    }
 
-private func dial() {
+    private func dial() {
         timer = loop.after(dialer.connectLimit) { self.finish(.failure(self.connector?.lateness ?? .timedOut)) }
         connector = dialer.connect(to: endpoint, circuit: circuit) { [self] result in
             connector = nil

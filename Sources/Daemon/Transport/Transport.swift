@@ -33,6 +33,8 @@ final class Transport {
         dialer = try Dialer(loop: loop)
     }
 
+    /// Each holds a connection, so beyond this an idle one is not worth keeping.
+    var hasManyUploaders: Bool { uploaders.count > 128 }
     var isUploading: Bool { uploaders.values.contains(where: \.isBusy) }
 
     var isProxied: Bool { dialer.route != .direct }

@@ -62,7 +62,9 @@ final class Uploader {
         guard sending.isEmpty, pause == nil else { return }
         idle.take()?.cancel()
         guard !backlog.isEmpty else {
-            idle = loop.after(Self.idleLimit) { [self] in transport.retire(uploaderOf: mailbox) }
+            idle = loop.after(transport.hasManyUploaders ? .milliseconds(500) : Self.idleLimit) { [self] in
+                transport.retire(uploaderOf: mailbox)
+            }
             return
         }
         let early = paidUntil - loop.now - Self.burst
