@@ -16,7 +16,7 @@ export BIN DIST PREFIX DESTDIR
 # Other people's test vectors are not kept here. Tests that need them skip where they are absent.
 export DYAD_PUBLIC_VECTORS ?= $(wildcard $(CURDIR)/../shared/vectors)
 
-.PHONY: build demo test model bench lint format install uninstall dist clean
+.PHONY: build demo test model fuzz bench lint format install uninstall dist clean
 .NOTPARALLEL:
 
 build:
@@ -39,6 +39,11 @@ test: build model .venv/ready
 model:
 	@scripts/packages.sh model
 	scripts/model.sh
+
+# Each target runs for FUZZ_SECONDS, FUZZ_JOBS at a time. FUZZ picks some, as in: make fuzz FUZZ="relay peer"
+fuzz:
+	@scripts/packages.sh build
+	@scripts/fuzz.sh $(FUZZ)
 
 # BENCH picks some of them, as in: make bench BENCH=relay
 bench: build .venv/ready

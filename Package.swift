@@ -57,6 +57,7 @@ let package = Package(
         .testTarget(name: "VectorTests", dependencies: ["Conversation", "Vault", "Safe", "Simulation"]),
         .testTarget(name: "ControlTests", dependencies: ["Control", "Simulation"]),
         .testTarget(name: "NetTests", dependencies: ["Net", "Simulation"]),
+        .testTarget(name: "FuzzTests", dependencies: ["dyad", "dyad-relay", "Simulation"]),
         .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Simulation"]),
     ]
 )

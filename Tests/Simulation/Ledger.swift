@@ -5,7 +5,7 @@ import Wire
 /// A broken promise.
 package struct Violation: Error, CustomStringConvertible {
     package let description: String
-    init(_ description: String) { self.description = description }
+    package init(_ description: String) { self.description = description }
 }
 
 /// An outside record of what was sent, read and put on the wire, which the devices must never contradict.

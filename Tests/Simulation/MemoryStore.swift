@@ -38,7 +38,7 @@ package final class MemoryStore: MoveStore {
 
     package func write(_ chunk: MoveRecord.Chunk, of object: Bytes) throws(Failure) {
         if chunk.offset == 0 { draft = (object, []) }
-        guard draft?.object == object, draft?.data.count == Int(chunk.offset) else { return }
+        guard draft?.object == object, draft?.data.count == Int(exactly: chunk.offset) else { return }
         draft?.data += chunk.data
         if chunk.isLast, let whole = draft.take() { try write { incoming[object] = whole.data } }
     }

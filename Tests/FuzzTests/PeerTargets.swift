@@ -1,0 +1,141 @@
+import Basics
+import Simulation
+import Wire
+
+@testable import Conversation
+
+// A running device, and a peer with real keys that sends what the input says on top of what its own code sends.
+
+extension Target {
+    static let peer = Self("peer", [Parser("a rogue peer", seeds: try peerScripts(), check: runPeer)])
+    static let move = Self("move", [Parser("a rogue device in a move", seeds: try moveScripts(), check: runMove)])
+}
+
+/// Two nodes that start from stored records, since pairing for each input would take most of the time.
+struct Stage {
+    let world: World
+    let victim: Node
+    let rogue: Node
+
+    init(_ disks: [Bytes], isSwapped: Bool = false) throws {
+        world = try World(seed: 2)
+        let nodes = try disks.map { [world] in try world.addNode(disk: $0) }
+        (victim, rogue) = isSwapped ? (nodes[1], nodes[0]) : (nodes[0], nodes[1])
+    }
+
+    func pause(_ time: Duration = .milliseconds(100)) throws {
+        world.run(for: time)
+        try require(!world.isSpinning, "time passes")
+    }
+
+    func end() throws {
+        try pause(.milliseconds(500))
+        try require((try? Pairings(victim.disk).encoded) == victim.disk, "what a peer made us store reads back the same")
+    }
+}
+
+private let pairedDisks = Result { try SafeKeeper.pair(in: World(seed: 1)).map(\.node.disk) }
+
+/// The first byte picks the victim's role.
+private func runPeer(_ input: Bytes) throws {
+    let stage = try Stage(pairedDisks.get(), isSwapped: accepted(input.first) & 1 == 1)
+    let (victim, rogue) = (stage.victim, stage.rogue)
+    try stage.pause(.seconds(1))
+    let peer = try accepted(rogue.device?.peers.values.first)
+    var sent: [MessageID] = []
+    for (action, bytes) in Bytes(input.dropFirst()).steps {
+        let number = Int(bytes.first ?? 0)
+        switch action % 9 {
+        case 0:
+            // A packet, from its number on.
+            var packet = Bytes()
+            for stream in [peer.delivery.stream, peer.delivery.peerStream ?? 0] { packet.append(bigEndian: stream) }
+            try rogue.act { _ in
+                peer.sessions.seal(packet + bytes, entropy: stage.world.entropy).map { peer.post($0, .everyRelay) }
+            }
+        case 1: try rogue.act { $0.post(record: [Statement.kind] + bytes, on: .control, to: peer.contact.id) }
+        case 2:
+            let kind = Envelope.Kind(rawValue: UInt8(number)) ?? .handshake
+            try rogue.act { _ in peer.post(Envelope(kind, Bytes(bytes.dropFirst())), .everyRelay) }
+        case 3: sent.append(try victim.send(String(repeating: "x", count: number == 255 ? 65_000 : number)))
+        case 4: try victim.read()
+        case 5: _ = try? victim.act { try $0.cancel(accepted(sent.dropFirst(number).first)) }
+        case 6: try? victim.act { try $0.answer(number & 1 == 0 ? .lifetime : .relays, from: Node.peer, accepting: number < 128) }
+        case 7: _ = try? victim.seal()
+        default: rogue.sleep()
+        }
+        try stage.pause()
+        rogue.wake()
+        let outbox = try victim.act { $0.outbox(of: $0.pairings.contacts[0].id) }
+        try require(victim.status?.queued == outbox.count { $0.state == .queued }, "the counts stay right")
+    }
+    try stage.end()
+    _ = try accepted(victim.status?.lastHeard)
+}
+
+private func peerScripts() throws -> [Bytes] {
+    var packet = Packet(from: 0, to: 0, number: 50, seen: 5, answer: .wanted)
+    var receipt = Packet.Receipt()
+    (receipt.deliveredBelow, receipt.room, receipt.read, receipt.held) = (1, 1 << 20, [0..<1], [2..<3])
+    let flags: [Packet.Piece.Flags] = [[.first, .last], .first, .last, .withdrawal, .void]
+    packet.sections[.messages] = Packet.Section(
+        floor: 1, receipt: receipt, pieces: zip([1, 3, 4, 2, 5], flags).map { .init(number: $0, flags: $1, body: [1]) })
+    let packets = try [packet.encoded] + Vectors.hex("packet", "bytes").filter { $0.count < 1000 }
+    let frames = try Vectors.hex("handshake-classical", "first", "second", "third").suffix(3)
+    let scripts: [[Bytes]] =
+        packets.map { [[3, 1], [3, 2], [0] + $0.dropFirst(16), [5, 1], [4]] }
+        + (try sampleStatements()).map { [[1] + $0, [6, 0], [6, 1], [7]] }
+        + [frames.map { [2, 2] + $0 } + [[2, 3, 1, 1, 7, 2, 0], [8]]]
+    return scripts.enumerated().map { [UInt8($0 & 1)] + Bytes(parts: $1) }
+}
+
+/// An old device with a contact, and a new one, that have paired for a move and confirmed nothing.
+private let linkedDisks = Result {
+    let world = try World(seed: 1)
+    let (old, new) = (try world.addNode(disk: pairedDisks.get()[0]), try world.addNode())
+    let code = try new.awaitMove()
+    try old.act { try $0.startMove(code: code) }
+    world.run(for: .seconds(1))
+    return [old.disk, new.disk]
+}
+
+/// The first byte picks the victim: the old device or the new. Only the victim confirms, so the rogue's own code waits.
+private func runMove(_ input: Bytes) throws {
+    let stage = try Stage(linkedDisks.get(), isSwapped: accepted(input.first) & 1 == 1)
+    let (victim, rogue) = (stage.victim, stage.rogue)
+    if victim.move?.isNewDevice == false { victim.files.put([1, 2, 3], as: sampleKey.revealed) }
+    try stage.pause(.seconds(1))
+    try victim.act { try $0.confirmMove(sas: accepted($0.moveStatus?.sas)) }
+    let before = victim.move?.phase
+    for (action, bytes) in Bytes(input.dropFirst()).steps {
+        // Luggage comes without its record, whose lengths would stand in the way of most mutations.
+        let record = action % 4 == 0 ? bytes : MoveRecord.luggage(.init(offset: 0, data: bytes, isLast: true)).encoded
+        switch action % 4 {
+        case 0, 1:
+            try rogue.act { device in
+                guard let move = device.move, let peer = move.peer else { return }
+                move.link.post(record: record, on: .control, to: peer.contact.id)
+                device.context.wake(move)
+            }
+        case 2: try? victim.act { try $0.cancelMove(force: !bytes.isEmpty) }
+        default: try victim.act { try $0.resumeMove(force: !bytes.isEmpty) }
+        }
+        try stage.pause()
+    }
+    try stage.end()
+    guard victim.move?.phase != before else { throw Malformed() }
+}
+
+private func moveScripts() throws -> [Bytes] {
+    let key = sampleKey.revealed
+    func stance(_ stage: MoveRecord.Stage) -> Bytes {
+        [0] + MoveRecord.stance(.init(stage: stage, isConfirmed: true, isPaused: false, identity: key)).encoded
+    }
+    let copying = [MoveRecord.list(serial: 1, objects: [key]), .object(key, .init(offset: 0, data: [1], isLast: true))]
+        .map { [0] + $0.encoded }
+    let luggage = try (Vectors.hex("home", "record") + Vectors.hex("move-stored", "contact")).map {
+        [1] + Luggage(try Pairings($0), for: key, items: [key], objects: [key]).encoded
+    }
+    return luggage.map { [1] + Bytes(parts: [stance(.copying)] + copying + [$0, stance(.erased)]) }
+        + [[0] + Bytes(parts: [stance(.copying), copying[0], [3, 1], stance(.taken), [2]])]
+}

@@ -1,0 +1,127 @@
+import Basics
+import CSystem
+
+@testable import Net
+@testable import dyad_relay
+
+extension Target {
+    /// What a client can send to a relay.
+    static let relay = Self("relay", [requests, uploads, tlsRecords])
+}
+
+private let sampleBatch: Bytes = [0, 0, 0, 2, 7, 7, 0, 0, 0, 1, 9]
+
+private func post(_ target: String, _ fields: String = "", body: Bytes = []) -> Bytes {
+    ("POST \(target) HTTP/1.1\r\nDyad-Queue: \(String(repeating: "a", count: 64))\r\nAuthorization: Bearer t\r\n"
+        + (fields.isEmpty ? "Content-Length: \(body.count)\r\n" : fields) + "\r\n").bytes + body
+}
+
+private let conversations = [
+    post("/v1/send", body: sampleBatch) + post("/v1/fetch") + post("/v1/fetch?x=1&wait=5"),
+    post(
+        "/v1/send", "Transfer-Encoding: chunked\r\nExpect: 100-continue\r\n",
+        body: "B;a=b\r\n".bytes + sampleBatch + "\r\n0\r\nA: b\r\n\r\n".bytes)
+        + post("/v1/fetch", "Connection: a, close\r\n"),
+    "GET /healthz HTTP/1.1\r\n\r\nHEAD /metrics HTTP/1.1\r\n\r\nGET /metrics HTTP/1.0\r\n\r\n".bytes,
+    post("/v1/bell", "Dyad-Wake: \(Bytes(1...32).hex)\r\n") + post("/v1/ring"),
+]
+
+private let wakerConversation =
+    post("/v1/subscribe", "Dyad-Endpoint: https://push.example/up/a?up=1\r\nContent-Length: 32\r\n", body: Bytes(1...32))
+    + post("/v1/wake", body: Bytes(1...64)) + post("/v1/unsubscribe", body: Bytes(1...32))
+
+/// The first byte picks the port, and whether a token is needed.
+private let requests = Parser(
+    "requests", seeds: conversations.flatMap { [[0] + $0, [1] + $0] } + [[2] + conversations[2], [4] + wakerConversation]
+) { input in
+    let (mode, bytes) = (try accepted(input.first), Bytes(input.dropFirst()))
+    let budget = MemoryBudget(limit: 8 << 20)
+    let answers = try answers(to: [bytes[...]], mode: mode, budget: budget)
+    try require(answers == FuzzTests.answers(to: bytes.pieces, mode: mode, budget: budget), "cuts change no answer")
+    try require(budget.used == 0, "all memory is given back")
+    _ = try accepted(answers.firstRange(of: "HTTP/1.1 200".bytes))
+}
+
+/// Does what a `Connection` does, and lets each wait run out.
+private func answers(to pieces: [ArraySlice<UInt8>], mode: UInt8, budget: MemoryBudget) throws -> Bytes {
+    let store = Store(budget: budget, lifetime: .minutes(2), queueRate: 0)
+    let tokens = mode & 1 == 0 ? nil : try Tokens(file: "t".bytes, path: "")
+    let port = [Port.relay, .metrics, .waker][Int(mode / 2 % 3)]
+    // A desk only notes what is to be sent, and nothing here sends it.
+    let desk: any WakeDesk =
+        try port == .waker
+        ? Subscriptions(servers: [PushAddress("https://push.example/up")], budget: budget) : Bells(budget: budget)
+    let service = Service(store: store, metrics: Metrics(), tokens: tokens, desk: desk)
+    let session = Session(service: service, port: port, waiter: Waiter(worker: 0, socket: 1))
+    var (output, now) = (Bytes(), Instant(milliseconds: 0))
+    for var piece in pieces {
+        while !piece.isEmpty, !session.isClosing {
+            session.receive(&piece, now: now)
+            if let poll = session.poll {
+                now = poll.end
+                session.collect(now: now)
+            }
+            while case let next = session.nextOutput(), !next.isEmpty {
+                output += next
+                session.didWrite(next.count)
+            }
+        }
+    }
+    session.end()
+    store.sweep(now: now + .days(1))
+    desk.sweep(now: now + Wake.life)
+    try require(store.totals.blobs + store.totals.waiters + desk.count == 0, "nothing stays for ever")
+    // The totals include the memory in use, which is not a matter of the requests alone.
+    return port != .metrics ? output : Bytes(output.prefix(12))
+}
+
+private let uploads = Parser("uploads", seeds: [sampleBatch]) { input in
+    var upload = Upload(budget: MemoryBudget(limit: 8 << 20))
+    for piece in input.pieces { upload.receive(piece) }
+    let list = try? upload.finish()
+    try require(list?.count == (try? Batch.blobs(in: input))?.count, "relay and client agree on what a batch is")
+    var output = Bytes()
+    while try !accepted(list).isEmpty { list?.drain(into: &output, upTo: output.count + 9) }
+    try require(output == input, "a batch leaves as it came")
+}
+
+/// A step is a record's type and content, to be sealed as a client would; or 255, and bytes to send as they are.
+private let tlsRecords = Parser(
+    "TLS records", seeds: [Bytes(parts: [[23, 1, 2, 3], [22, 24, 0, 0, 1, 1], [23], [0, 4, 23, 0], [21, 1, 0], [255, 23, 3, 3, 0, 17]])]
+) { input in
+    let secret = Bytes(repeating: 1, count: 32)
+    let client = try accepted(TrafficKey(secret: secret, suite: suite, isSending: true))
+    var stream = Bytes()
+    for (type, content) in input.steps {
+        stream += type == 255 ? content : try accepted(client.seal(content[...], type: type))
+        if type == 22 { _ = client.update() }
+    }
+    func read(_ pieces: [ArraySlice<UInt8>], bufferSize: Int) throws -> (Bytes, RecordLayer.Input) {
+        let layer = try accepted(RecordLayer(clientSecret: secret, serverSecret: secret, suite: suite))
+        var (data, buffer, last) = (Bytes(), Bytes(repeating: 0, count: bufferSize), RecordLayer.Input.needsMore)
+        for piece in pieces where last == .needsMore {
+            layer.receive(piece)
+            last = layer.read(into: &buffer)
+            while case .data(let count) = last {
+                data += buffer[..<count]
+                last = layer.read(into: &buffer)
+            }
+        }
+        try require(layer.seal([1]) != nil, "an answer can be sealed")
+        return (data, last)
+    }
+    let whole = try read([stream[...]], bufferSize: 256)
+    try require(whole == read(stream.pieces, bufferSize: 3), "cuts change no data")
+    guard whole.1 == .closed else { throw Malformed() }
+}
+
+/// TLS_AES_128_GCM_SHA256.
+nonisolated(unsafe) private let suite: OpaquePointer = {
+    let context = SSL_CTX_new(TLS_method())
+    let session = SSL_new(context)
+    defer {
+        SSL_free(session)
+        SSL_CTX_free(context)
+    }
+    return SSL_CIPHER_find(session, [0x13, 0x01])
+}()
