@@ -1,7 +1,11 @@
 SWIFT ?= swift
 # Static, so that the programs run without a toolchain; -z now completes RELRO.
 RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now -Xswiftc -cross-module-optimization $(SWIFT_FLAGS)
-SWIFT_SOURCES = Package.swift Sources Relay Tests Examples Benchmarks
+# The unit tests run under AddressSanitizer. lld, because gold warns about each of its symbols. The options halve the
+# time; ASAN_OPTIONS overrides them.
+ASAN = --scratch-path .build/asan --sanitize=address -Xswiftc -use-ld=lld
+ASAN_RUN = ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0:detect_stack_use_after_return=0:$$ASAN_OPTIONS"
+SWIFT_SOURCES =  Package.swift Sources Relay Tests Examples Benchmarks
 
 # The programs to install or pack. They are built first, unless BIN names others, or they exist and Swift is out of
 # reach, as under sudo.
@@ -30,9 +34,9 @@ demo: build
 test: build model .venv/ready
 	@scripts/packages.sh test
 	@scripts/ntfy.sh
-	$(SWIFT) build --build-tests $(SWIFT_FLAGS)
-	@scripts/openssl.sh .build/debug
-	DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test --skip-build --disable-xctest
+	$(SWIFT) build --build-tests $(ASAN) $(SWIFT_FLAGS)
+	@$(ASAN_RUN) scripts/openssl.sh .build/asan/debug
+	$(ASAN_RUN) DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test $(ASAN) --skip-build --disable-xctest
 	.build/release/dyad-simulator 0 500
 	.venv/bin/pytest -q -n 6
 

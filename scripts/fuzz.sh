@@ -10,15 +10,18 @@ export FUZZ_SECONDS=${FUZZ_SECONDS:-300}
 export SWIFT_BACKTRACE=enable=no
 
 build() {
+    # This also links the two programs, unasked, and there libFuzzer's main meets theirs.
     "$swift" build -c release --scratch-path $out --target FuzzTests --sanitize=address \
-        -Xswiftc -sanitize=fuzzer -Xswiftc -enable-testing -Xcc -fsanitize=fuzzer-no-link
+        -Xswiftc -sanitize=fuzzer -Xcc -fsanitize=fuzzer-no-link -Xswiftc -enable-testing \
+        -Xswiftc -use-ld=lld -Xlinker --allow-multiple-definition
     # SwiftPM links the programs' modules only into a test runner, which has a main of its own.
     mapfile -t objects < <(grep -ho '/[^"]*\.swift\.o' $out/release/*.build/output-file-map.json)
     for object in "${objects[@]}" "$out"/release/CSystem.build/*.o; do
         [[ ! -e $object ]] || printf '"%s"\n' "$object"
     done >$out/objects
     # shellcheck disable=SC2016 # $ORIGIN is for the loader.
-    "${swift}c" -sanitize=fuzzer,address @$out/objects -lsodium -lssl -lcrypto -Xlinker -rpath -Xlinker '$ORIGIN' -o $out/dyad-fuzz
+    "${swift}c" -sanitize=fuzzer,address -use-ld=lld @$out/objects -lsodium -lssl -lcrypto \
+        -Xlinker -rpath -Xlinker '$ORIGIN' -o $out/dyad-fuzz
     [[ ! -e .deps/lib/libcrypto.so.3 ]] || cp -L --remove-destination .deps/lib/lib{ssl,crypto}.so.3 $out/
 }
 

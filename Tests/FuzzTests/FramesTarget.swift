@@ -23,7 +23,9 @@ extension Target {
             .roundTrip("prekey offers", seeds: try Vectors.hex("sealed", "offer")) { try PrekeyOffer($0).encoded },
             .roundTrip("file records", seeds: fileRecords.map(\.encoded)) {
                 // Bytes of a name that are not UTF-8 grow when they are replaced. Names are only ever read.
-                guard case .offer(let id, let size, let name) = try FileRecord($0) else { return try FileRecord($0).encoded }
+                guard case .offer(let id, let size, let name) = try FileRecord($0) else {
+                    return try FileRecord($0).encoded
+                }
                 return FileRecord.offer(id: id, size: size, name: FileRecord.safeName(name)).encoded
             },
             .roundTrip("safe records", seeds: try Vectors.hex("safe", "records")) { try SafeRecord($0).encoded },

@@ -31,13 +31,16 @@ private struct Rogue {
 
     private func setup(forVictimAs role: Role) -> HandshakeSetup {
         isPairing
-            ? .pairing(code, as: role, identity: victim, suites: MLKEM.isAvailable ? [.classical, .hybrid] : [.classical])
+            ? .pairing(
+                code, as: role, identity: victim, suites: MLKEM.isAvailable ? [.classical, .hybrid] : [.classical])
             : .reconnecting(
                 pairKey: sampleKey, identity: victim, peerKey: own.publicKey, suite: .classical,
                 handover: handover(role))
     }
 
-    private func handover(_ role: Role) -> Handover { Handover(PairKeys(key: sampleKey, session: sampleKey), role: role) }
+    private func handover(_ role: Role) -> Handover {
+        Handover(PairKeys(key: sampleKey, session: sampleKey), role: role)
+    }
 
     private func noise(_ role: HandshakeState.Role) throws -> HandshakeState {
         try HandshakeState(
@@ -59,7 +62,8 @@ private struct Rogue {
         let keys = try noise.split()
         let shared = try reply[4].map { try accepted(kem).decapsulate($0) }
         let secret = HKDF.key(
-            from: Secret(joining: [keys.initiatorToResponder.key, keys.responderToInitiator.key, shared].compactMap { $0 }),
+            from: Secret(
+                joining: [keys.initiatorToResponder.key, keys.responderToInitiator.key, shared].compactMap { $0 }),
             label: "dyad1 session", context: keys.handshakeHash)
         var ratchet = Ratchet(
             root: HKDF.key(from: secret, label: "dyad1 ratchet root"), context: keys.handshakeHash,
@@ -100,7 +104,9 @@ private struct Rogue {
     private func inviterSeeds() throws -> [Bytes] {
         let ciphertext = try kem.map { try MLKEM.encapsulate(to: $0.publicKey, entropy: SeededEntropy(5)).ciphertext }
         let offer = try Vectors.hex("sealed", "offer")[0]
-        return [nil, ciphertext].map { fields([[1], fields([[9], [1]]), own.publicKey, $0, offer, token(of: .inviter)]) }
+        return [nil, ciphertext].map {
+            fields([[1], fields([[9], [1]]), own.publicKey, $0, offer, token(of: .inviter)])
+        }
     }
 
     private func token(of role: Role) -> Bytes { handover(role).token(from: own.publicKey, to: own.publicKey) }

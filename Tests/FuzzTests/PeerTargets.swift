@@ -30,7 +30,8 @@ struct Stage {
 
     func end() throws {
         try pause(.milliseconds(500))
-        try require((try? Pairings(victim.disk).encoded) == victim.disk, "what a peer made us store reads back the same")
+        try require(
+            (try? Pairings(victim.disk).encoded) == victim.disk, "what a peer made us store reads back the same")
     }
 }
 
@@ -60,7 +61,10 @@ private func runPeer(_ input: Bytes) throws {
         case 3: sent.append(try victim.send(String(repeating: "x", count: number == 255 ? 65_000 : number)))
         case 4: try victim.read()
         case 5: _ = try? victim.act { try $0.cancel(accepted(sent.dropFirst(number).first)) }
-        case 6: try? victim.act { try $0.answer(number & 1 == 0 ? .lifetime : .relays, from: Node.peer, accepting: number < 128) }
+        case 6:
+            try? victim.act {
+                try $0.answer(number & 1 == 0 ? .lifetime : .relays, from: Node.peer, accepting: number < 128)
+            }
         case 7: _ = try? victim.seal()
         default: rogue.sleep()
         }

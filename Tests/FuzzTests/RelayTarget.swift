@@ -27,12 +27,14 @@ private let conversations = [
 ]
 
 private let wakerConversation =
-    post("/v1/subscribe", "Dyad-Endpoint: https://push.example/up/a?up=1\r\nContent-Length: 32\r\n", body: Bytes(1...32))
+    post(
+        "/v1/subscribe", "Dyad-Endpoint: https://push.example/up/a?up=1\r\nContent-Length: 32\r\n", body: Bytes(1...32))
     + post("/v1/wake", body: Bytes(1...64)) + post("/v1/unsubscribe", body: Bytes(1...32))
 
 /// The first byte picks the port, and whether a token is needed.
 private let requests = Parser(
-    "requests", seeds: conversations.flatMap { [[0] + $0, [1] + $0] } + [[2] + conversations[2], [4] + wakerConversation]
+    "requests",
+    seeds: conversations.flatMap { [[0] + $0, [1] + $0] } + [[2] + conversations[2], [4] + wakerConversation]
 ) { input in
     let (mode, bytes) = (try accepted(input.first), Bytes(input.dropFirst()))
     let budget = MemoryBudget(limit: 8 << 20)
@@ -87,7 +89,12 @@ private let uploads = Parser("uploads", seeds: [sampleBatch]) { input in
 
 /// A step is a record's type and content, to be sealed as a client would; or 255, and bytes to send as they are.
 private let tlsRecords = Parser(
-    "TLS records", seeds: [Bytes(parts: [[23, 1, 2, 3], [22, 24, 0, 0, 1, 1], [23], [0, 4, 23, 0], [21, 1, 0], [255, 23, 3, 3, 0, 17]])]
+    "TLS records",
+    seeds: [
+        Bytes(parts: [
+            [23, 1, 2, 3], [22, 24, 0, 0, 1, 1], [23], [0, 4, 23, 0], [21, 1, 0], [255, 23, 3, 3, 0, 17],
+        ])
+    ]
 ) { input in
     let secret = Bytes(repeating: 1, count: 32)
     let client = try accepted(TrafficKey(secret: secret, suite: suite, isSending: true))

@@ -48,7 +48,10 @@ private let dates = Parser("dates", seeds: [sampleDate.bytes]) { input in
 
 private let proxyReplies = Parser(
     "SOCKS replies",
-    seeds: [[5, 2, 1, 0, 5, 0, 0, 1, 0, 0, 0, 0, 0, 0, 7], [5, 0, 5, 0, 0, 3, 1, 97, 0, 0], [5, 0, 5, 0, 0, 4] + Bytes(1...18)]
+    seeds: [
+        [5, 2, 1, 0, 5, 0, 0, 1, 0, 0, 0, 0, 0, 0, 7], [5, 0, 5, 0, 0, 3, 1, 97, 0, 0],
+        [5, 0, 5, 0, 0, 4] + Bytes(1...18),
+    ]
 ) { input in
     func read(atMost limit: Int) throws -> (sent: Bytes, left: Int) {
         var handshake = try accepted(SOCKSHandshake(to: Endpoint(host: "relay.example", port: 443), password: "p"))

@@ -59,7 +59,9 @@ private struct Partners {
 
     private static func start(_ action: SafeAction, by keeper: SafeKeeper) throws {
         try keeper.begin(putting: [1, 2, 3]) { safes, job in
-            if case .create(let name, let isNearby) = action { return try safes.create(name, isNearby: isNearby, job: job) {} }
+            if case .create(let name, let isNearby) = action {
+                return try safes.create(name, isNearby: isNearby, job: job) {}
+            }
             try safes.start(action, on: accepted(safes.stored.safes.first).id, job: job) {}
         }
     }
@@ -71,6 +73,8 @@ private func scripts() throws -> [Bytes] {
         let honest: [Bytes] = [[2, number], [3, ~number]]
         let records = try Partners(running: Bytes(parts: honest)).rogue.sent.map { [1] + $0.encoded }
         try require(records.count > 1, "the partners talk")
-        return [Bytes(parts: honest + records + [[4, number]]), Bytes(parts: [[5, 0]] + honest + records + [honest[1]])]
+        return [
+            Bytes(parts: honest + records + [[4, number]]), Bytes(parts: [[5, 0]] + honest + records + [honest[1]]),
+        ]
     }
 }

@@ -11,7 +11,10 @@ extension Target {
 }
 
 private let sample = Result {
-    (key: Secret(copying: try Vectors.hex("sealed", "file_key")[1]), record: try Vectors.hex("sealed", "recipient_record")[0])
+    (
+        key: Secret(copying: try Vectors.hex("sealed", "file_key")[1]),
+        record: try Vectors.hex("sealed", "recipient_record")[0]
+    )
 }
 
 private func sampleFiles() throws -> [Bytes] {

@@ -40,7 +40,8 @@ private let lines = Parser("socket lines", seeds: [requests.joined(separator: "\
     try require(split(input.pieces) == split([input[...]]), "cuts change no line")
 
     var ends: [Int32] = [0, 0]
-    guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0
+    guard
+        socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0
     else { throw Failure.system("make a socket pair") }
     let (loop, ours) = (try EventLoop(), Descriptor(ends[1], name: "the socket"))
     defer { close(ends[1]) }

@@ -58,7 +58,11 @@ private let records = Parser("sealed records", seeds: [[1, 0, 0, 0, 2, 7, 7, 0]]
 /// The parts are the device secret's file and the front's contents. A sign-in follows.
 private let fronts = Parser(
     "fronts",
-    seeds: [Bytes(parts: [[1, 1] + sampleKey.revealed, fields([[3], [], [2], [9], [9, 1], sampleKey.revealed, Bytes(1...16)])])]
+    seeds: [
+        Bytes(parts: [
+            [1, 1] + sampleKey.revealed, fields([[3], [], [2], [9], [9, 1], sampleKey.revealed, Bytes(1...16)]),
+        ])
+    ]
 ) { input in
     let parts = input.parts + [[]]
     // That kind of device secret would be handed to this machine's TPM.
@@ -81,7 +85,12 @@ private let fronts = Parser(
 /// The parts are a catalog's clear fields and its sealed ones. The digest and the seal are made to match.
 private let catalogs = Parser(
     "catalogs",
-    seeds: [Bytes(parts: [fields([Bytes(1...16), Bytes(1...40)]), fields([Bytes(1...40), Bytes(1...32) + [0] + Bytes(1...16) + [5, 9]])])]
+    seeds: [
+        Bytes(parts: [
+            fields([Bytes(1...16), Bytes(1...40)]),
+            fields([Bytes(1...40), Bytes(1...32) + [0] + Bytes(1...16) + [5, 9]]),
+        ])
+    ]
 ) { input in
     let parts = input.parts + [[]]
     let record = SealedRecord(in: "", key: sampleKey, label: "backup", block: 1)
@@ -94,7 +103,9 @@ private let catalogs = Parser(
         try put(file, at: folder + "/catalog")
         let catalog = try accepted(Catalog(accepted(Catalog.Cover(path: folder + "/catalog")), key: sampleKey))
         try require(
-            catalog.places.values.allSatisfy { $0.range.upperBound <= Catalog.blockSize && Bytes(hex: $0.block) != nil },
+            catalog.places.values.allSatisfy {
+                $0.range.upperBound <= Catalog.blockSize && Bytes(hex: $0.block) != nil
+            },
             "a place lies within a block of the backup")
     }
 }

@@ -9,12 +9,16 @@ import Wire
 
 extension Target {
     /// Addresses, quantities, command lines, keys, and other text that people type or save.
-    static let typed = Self("typed", [addresses, proxies, pushAddresses, durations, sizes, messageIDs, relayArguments, shellWords, keys, names])
+    static let typed = Self(
+        "typed",
+        [addresses, proxies, pushAddresses, durations, sizes, messageIDs, relayArguments, shellWords, keys, names])
 }
 
 private let addresses = Parser(
     "relay addresses",
-    seeds: try Vectors.texts("addresses", "relay") + Vectors.texts("code", "relays") + ["<https://a/b/ #amp;token=c>".bytes]
+    seeds: try Vectors.texts("addresses", "relay") + Vectors.texts("code", "relays") + [
+        "<https://a/b/ #amp;token=c>".bytes
+    ]
 ) { input in
     let address = try RelayAddress(input.text)
     try require((try? RelayAddress(address.full)) == address, "an address reads back the same")
@@ -25,15 +29,19 @@ private let proxies = Parser.roundTrip("proxies", seeds: ["socks5h://[::1]:9050"
     try SOCKSProxy($0.text).description.bytes
 }
 
-private let pushAddresses = Parser("push addresses", seeds: ["https://push.example:8/a/b?up=1&auth=%2F".bytes]) { input in
+private let pushAddresses = Parser("push addresses", seeds: ["https://push.example:8/a/b?up=1&auth=%2F".bytes]) {
+    input in
     let address = try PushAddress(input.text)
-    try require(address.full.utf8.count > 1024 || (try? PushAddress(address.full))?.full == address.full, "it reads back the same")
+    try require(
+        address.full.utf8.count > 1024 || (try? PushAddress(address.full))?.full == address.full,
+        "it reads back the same")
     try require(!address.target.prefix { $0 != "?" }.contains("/."), "no path leads upwards")
 }
 
 private let durations = Parser("durations", seeds: ["30", "1.5 m", "7d", "250ms"].map(\.bytes)) { input in
     let duration = try Quantities.duration(input.text, for: "")
-    try require((try? Quantities.duration(Quantities.describe(duration), for: "")) == duration, "it reads back the same")
+    try require(
+        (try? Quantities.duration(Quantities.describe(duration), for: "")) == duration, "it reads back the same")
 }
 
 private let sizes = Parser("sizes", seeds: ["4096", "64K", "1.5 GiB"].map(\.bytes)) { input in
@@ -76,7 +84,8 @@ private let keys = Parser("keys", seeds: ["aé\u{1b}[1;5D\u{1b}OA\u{1b}[200~b\r\
 }
 
 private let names = Parser(
-    "names and saved text", seeds: ["../.a\u{202e}b.txt".bytes, [0xff, 0xfe, 0x61, 0, 13, 0, 10, 0], String(repeating: "é", count: 130).bytes]
+    "names and saved text",
+    seeds: ["../.a\u{202e}b.txt".bytes, [0xff, 0xfe, 0x61, 0, 13, 0, 10, 0], String(repeating: "é", count: 130).bytes]
 ) { input in
     let (text, name) = (String(savedText: input), FileRecord.safeName(input.text))
     try require(!(text.visible() + name).unicodeScalars.contains(where: \.controlsTerminals), "text stays text")

@@ -14,6 +14,19 @@ package final class SafeKeeper: SafeStorage {
         func complete() throws(Failure) { try finish(bytes) }
     }
 
+    /// The keeper holds its `Safes`, so they must not hold it.
+    private struct Storage: SafeStorage {
+        unowned let keeper: SafeKeeper
+
+        func save(_ safes: Secret) throws(Failure) { try keeper.save(safes) }
+        func size(of object: String) -> Int64? { keeper.size(of: object) }
+        func read(_ object: String, at offset: Int64, count: Int) -> Bytes {
+            keeper.read(object, at: offset, count: count)
+        }
+        func draft(_ object: String) -> any SafeDraft { keeper.draft(object) }
+        func remove(_ object: String) { keeper.remove(object) }
+    }
+
     package let node: Node
     package var pool: [String: Bytes] = [:]
     package var isDirect = false
@@ -65,7 +78,9 @@ package final class SafeKeeper: SafeStorage {
         let situation = SafeSituation(now: world.now, isVerified: isVerified, isDirect: isDirect)
         let safes =
             try safes
-            ?? Safes(StoredSafes(node.contact?.safes), storage: self, entropy: world.entropy, situation: situation)
+            ?? Safes(
+                StoredSafes(node.contact?.safes), storage: Storage(keeper: self), entropy: world.entropy,
+                situation: situation)
         machine = (safes, node.run)
         safes.situation = situation
         defer { settle(safes) }
