@@ -17,14 +17,7 @@ package struct X25519: Sendable {
     package init(privateKey: Secret) {
         precondition(privateKey.count == Self.size)
         var publicKey = Bytes(repeating: 0, count: Self.size)
-        var edwards = publicKey
-        privateKey.withBytes { scalar in
-            // libsodium has a table for the base point only in the curve's Edwards form, which saves a third of the time.
-            // The conversion sees nothing but the public key. The table refuses a scalar of all zeros.
-            if crypto_scalarmult_ed25519_base(&edwards, scalar) != 0 || dyad_montgomery_form(edwards, &publicKey) != 1 {
-                crypto_scalarmult_curve25519_base(&publicKey, scalar)
-            }
-        }
+        _ = privateKey.withBytes { crypto_scalarmult_curve25519_base(&publicKey, $0) }
         self.privateKey = privateKey
         self.publicKey = publicKey
     }

@@ -141,12 +141,3 @@ private let abc = Bytes("abc".utf8)
         }
     }
 }
-
-@Test func aPublicKeyIsWhatTheLadderMakesOfTheBasePoint() throws {
-    let (entropy, base) = (SeededEntropy(1), [9] + Bytes(repeating: 0, count: 31))
-    let edges = [UInt8(0), 1, 0x7f, 0x80, 0xff].map { Bytes(repeating: $0, count: 32) }
-    for scalar in edges + (0..<1000).map({ _ in entropy.bytes(32) }) {
-        let key = X25519(privateKey: Secret(copying: scalar))
-        #expect(try key.publicKey == key.sharedSecret(with: base).revealed)
-    }
-}

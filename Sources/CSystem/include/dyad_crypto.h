@@ -9,6 +9,3 @@
 /// HMAC-SHA256 of `first` and then `second`, with no key left behind. Returns 1 on success.
 int dyad_hmac(const EVP_MD *sha256, const unsigned char *key, size_t key_size, const unsigned char *first,
               size_t first_size, const unsigned char *second, size_t second_size, unsigned char output[32]);
-
-/// The Montgomery u of a public Edwards point, u = (1 + y) / (1 - y) (RFC 7748, 4.1). Returns 1 on success.
-int dyad_montgomery_form(const unsigned char edwards[32], unsigned char u[32]);
