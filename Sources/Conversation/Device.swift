@@ -22,10 +22,10 @@ package final class Device {
     private(set) var busy: Set<Contact.ID> = []
     /// By our stream, which message ids name.
     private(set) var streams: [StreamID: Contact.ID] = [:]
-    private var deadlines: [ObjectIdentifier: Instant] = [:]
+    private var agenda = Agenda()
 
     /// When `advance` is next needed. It may be early, never late.
-    package private(set) var deadline: Instant?
+    package var deadline: Instant? { agenda.deadline }
 
     /// `save` must make the records durable before it returns.
     package init(
@@ -119,11 +119,7 @@ package final class Device {
 
     package func advance() -> [Effect] {
         if let due = deadline, now.instant >= due {
-            deadline = nil
-            for party in parties {
-                guard let next = deadlines[ObjectIdentifier(party)] else { continue }
-                if next <= now.instant { context.wake(party) } else { deadline = earliest(deadline, next) }
-            }
+            agenda.takeDue(at: now.instant, of: agenda.needsAll(at: now.instant) ? parties : nil).forEach(context.wake)
         }
         while !context.awake.isEmpty {
             for party in context.takeAwake() { advance(party) }
@@ -136,8 +132,7 @@ package final class Device {
         let peer = party as? Peer
         guard peer.map({ peers[$0.contact.id] === $0 }) ?? others.contains(where: { $0 === party }) else { return }
         let next = party.advance()
-        deadlines[ObjectIdentifier(party)] = next
-        deadline = earliest(deadline, next)
+        agenda.set(next, for: party, now: now.instant)
         guard let peer else { return }
         let id = peer.contact.id
         if peer.holdsMessages {
@@ -172,7 +167,7 @@ package final class Device {
             peer.delivery[outbox: .messages].messages.map { .init(number: $0.number, state: .failed(reason)) })
         peer.closeMailboxes()
         (peers[id], names[peer.contact.name.lowercased()], streams[peer.delivery.stream]) = (nil, nil, nil)
-        deadlines[ObjectIdentifier(peer)] = nil
+        agenda.set(nil, for: peer, now: now.instant)
         busy.remove(id)
     }
 
