@@ -1,11 +1,11 @@
 SWIFT ?= swift
 # Static, so that the programs run without a toolchain; -z now completes RELRO.
 RELEASE = -c release --static-swift-stdlib -Xlinker -z -Xlinker now -Xswiftc -cross-module-optimization $(SWIFT_FLAGS)
-# The unit tests run under AddressSanitizer. lld, because gold warns about each of its symbols. The options halve the
+# The unit tests run under AddressSanitizer. lld, because gold warns about each of its symbols. The options save
 # time; ASAN_OPTIONS overrides them.
 ASAN = --scratch-path .build/asan --sanitize=address -Xswiftc -use-ld=lld
 ASAN_RUN = ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0:detect_stack_use_after_return=0:$$ASAN_OPTIONS"
-SWIFT_SOURCES =  Package.swift Sources Relay Tests Examples Benchmarks
+SWIFT_SOURCES = Package.swift Sources Relay Tests Examples Benchmarks
 
 # The programs to install or pack. They are built first, unless BIN names others, or they exist and Swift is out of
 # reach, as under sudo.

@@ -10,9 +10,10 @@ export FUZZ_SECONDS=${FUZZ_SECONDS:-300}
 export SWIFT_BACKTRACE=enable=no
 
 build() {
+    # The compiler heeds only its last -sanitize, so that one names both.
     # This also links the two programs, unasked, and there libFuzzer's main meets theirs.
     "$swift" build -c release --scratch-path $out --target FuzzTests --sanitize=address \
-        -Xswiftc -sanitize=fuzzer -Xcc -fsanitize=fuzzer-no-link -Xswiftc -enable-testing \
+        -Xswiftc -sanitize=fuzzer,address -Xcc -fsanitize=fuzzer-no-link -Xswiftc -enable-testing \
         -Xswiftc -use-ld=lld -Xlinker --allow-multiple-definition
     # SwiftPM links the programs' modules only into a test runner, which has a main of its own.
     mapfile -t objects < <(grep -ho '/[^"]*\.swift\.o' $out/release/*.build/output-file-map.json)
@@ -21,7 +22,7 @@ build() {
     done >$out/objects
     # shellcheck disable=SC2016 # $ORIGIN is for the loader.
     "${swift}c" -sanitize=fuzzer,address -use-ld=lld @$out/objects -lsodium -lssl -lcrypto \
-        -Xlinker -rpath -Xlinker '$ORIGIN' -o $out/dyad-fuzz
+        -Xlinker --export-dynamic-symbol=LLVMFuzzerMutate -Xlinker -rpath -Xlinker '$ORIGIN' -o $out/dyad-fuzz
     [[ ! -e .deps/lib/libcrypto.so.3 ]] || cp -L --remove-destination .deps/lib/lib{ssl,crypto}.so.3 $out/
 }
 
@@ -29,8 +30,10 @@ run() {
     local folder=.fuzz/$1 status=0
     mkdir -p "$folder"/{corpus,findings}
     FUZZ_TARGET=$1 FUZZ_SEEDS=$folder/corpus .build/fuzz/dyad-fuzz "$folder/corpus" -max_total_time="$FUZZ_SECONDS" \
-        -max_len=20000 -timeout=20 -artifact_prefix="$folder/findings/" &>"$folder/log" || status=$?
-    awk -v name="$1" '/^#[0-9]+.* cov: / { runs = substr($1, 2); edges = $4; if ($2 == "INITED") start = $4 }
+        -max_len=20000 -len_control=100 -timeout=20 -print_final_stats=1 \
+        -artifact_prefix="$folder/findings/" &>"$folder/log" || status=$?
+    awk -v name="$1" '/^#[0-9]+.* cov: / { edges = $4; if ($2 == "INITED") start = $4 }
+        /^stat::number_of_executed_units/ { runs = $2 }
         END { printf "%-10s %9d runs %6d edges, from %d\n", name, runs, edges, start }' "$folder/log"
     ((status)) || return 0
     echo "$1 FAILED, see $folder/log: $(grep -m 3 -hE 'breaks the property|^SUMMARY|Test unit written' "$folder/log")"

@@ -1,7 +1,8 @@
 import Basics
 import Glibc
+import Simulation
 
-// libFuzzer's two entry points. scripts/fuzz.sh links this module to it.
+// libFuzzer's entry points. scripts/fuzz.sh links this module to it.
 
 private let chosen = Target.all.first { $0.name == System.environment("FUZZ_TARGET") }
 
@@ -30,3 +31,22 @@ public func fuzz(_ start: UnsafePointer<UInt8>?, _ count: Int) -> Int32 {
     }
     return 0
 }
+
+/// Half of the mutations follow the structure of `Fields`, and the others are libFuzzer's own.
+@_cdecl("LLVMFuzzerCustomMutator")
+public func mutate(_ start: UnsafeMutablePointer<UInt8>, _ count: Int, _ limit: Int, _ seed: UInt32) -> Int {
+    let mutator = Mutator(dice: SeededEntropy(UInt64(seed))) { leaf in
+        var buffer = leaf + Bytes(repeating: 0, count: 16)
+        let size = ordinaryMutation(&buffer, leaf.count, leaf.count + 16)
+        return Bytes(buffer.prefix(size))
+    }
+    guard seed & 1 == 0, let changed = mutator.mutation(of: Bytes(UnsafeBufferPointer(start: start, count: count))),
+        (1...limit).contains(changed.count)
+    else { return ordinaryMutation(start, count, limit) }
+    start.update(from: changed, count: changed.count)
+    return changed.count
+}
+
+/// Looked up late, since the unit tests are linked without libFuzzer.
+private let ordinaryMutation = unsafeBitCast(
+    dlsym(nil, "LLVMFuzzerMutate"), to: (@convention(c) (UnsafeMutablePointer<UInt8>, Int, Int) -> Int).self)

@@ -20,8 +20,10 @@ extension Parser: CustomTestStringConvertible {
 
     @Test(arguments: parsers) func damagedSeedsBreakNoProperty(parser: Parser) throws {
         let (dice, seeds) = (SeededEntropy(1), try parser.seeds())
+        let mutator = Mutator(dice: dice, mutateLeaf: dice.mutation)
         for _ in 0..<8 {
-            let input = dice.mutation(of: dice.pick(seeds))
+            let seed = dice.pick(seeds)
+            let input = mutator.mutation(of: seed) ?? dice.mutation(of: seed)
             #expect(parser.violation(by: input) == nil, "\(input.hex)")
         }
     }
