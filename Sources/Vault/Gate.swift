@@ -129,7 +129,7 @@ package final class Gate {
                 remedy: "try again in \(front.wait(at: now)) s")
         }
         try change {
-            ($0.failures, $0.lastFailure) = ($0.failures + 1, now)
+            ($0.failures, $0.lastFailure) = (min($0.failures, .max - 1) + 1, now)
             $0.attempts.append((now, false))
         }
         let salt = Bytes(HKDF.key(from: device, label: "dyad1 vault salt").revealed.prefix(16))
