@@ -20,6 +20,11 @@ package final class Dialer {
         "/etc/ssl/cert.pem",
     ]
 
+    private struct Line: Hashable {
+        let endpoint: Endpoint
+        let isBackground: Bool
+    }
+
     private static let pace = (spacing: Duration.milliseconds(4), burst: 64)
 
     let loop: EventLoop
@@ -29,14 +34,16 @@ package final class Dialer {
     private let trustFile: String?
     private var hasLoadedTrust = false
     /// By server, the time up to which new connections have been handed out.
-    private var turns: [Endpoint: Instant] = [:]
-    var clients: [ObjectIdentifier: Unmanaged<HTTPClient>] = [:]
+    private var turns: [Line: Instant] = [:]
+    /// What interrupts each client.
+    var clients: [ObjectIdentifier: () -> Void] = [:]
 
     /// A change ends every connection that was made, or begun, the old way.
     package var route = Route.direct {
         didSet {
             guard route != oldValue else { return }
-            for client in clients.values.map({ $0.takeUnretainedValue() }) { client.interrupt() }
+            forgetTurns()
+            for interrupt in Array(clients.values) { interrupt() }
         }
     }
 
@@ -58,13 +65,16 @@ package final class Dialer {
 
     /// How long a new connection should wait. A TLS handshake holds about 100 KiB, so a thousand at once, as after a
     /// start or a relay's restart, would double a daemon's memory.
-    func takeTurn(at endpoint: Endpoint) -> Duration {
-        let now = loop.now
+    func takeTurn(at endpoint: Endpoint, isBackground: Bool) -> Duration {
+        let (now, line) = (loop.now, Line(endpoint: endpoint, isBackground: isBackground))
         if turns.count > 64 { turns = turns.filter { $0.value > now } }
-        let turn = max(turns[endpoint] ?? now, now) + Self.pace.spacing
-        turns[endpoint] = turn
+        let turn = max(turns[line] ?? now, now) + Self.pace.spacing
+        turns[line] = turn
         return turn - now - Self.pace.spacing * Self.pace.burst
     }
+
+    /// For when those that were waiting have been closed.
+    package func forgetTurns() { turns = [:] }
 
     /// The first step: a byte stream to the endpoint, inside which TLS runs end to end.
     func connect(

@@ -36,6 +36,8 @@ package final class HTTPClient {
     private static let readsPerTurn = 64
 
     package let endpoint: Endpoint
+    /// Its connections wait in a line of their own, so that they do not hold up what a user has asked for.
+    package var isBackground = false
     private let dialer: Dialer
     private var loop: EventLoop { dialer.loop }
     private let circuit: String
@@ -47,7 +49,7 @@ package final class HTTPClient {
     /// `circuit` is the password for a proxy. Tor keeps streams with different ones apart.
     package init(dialer: Dialer, endpoint: Endpoint, circuit: String = "shared") {
         (self.dialer, self.endpoint, self.circuit) = (dialer, endpoint, circuit)
-        dialer.clients[ObjectIdentifier(self)] = .passUnretained(self)
+        dialer.clients[ObjectIdentifier(self)] = { [weak self] in self?.interrupt() }
     }
 
     deinit {
@@ -92,7 +94,9 @@ package final class HTTPClient {
     // MARK: Connecting
 
     private func connect() {
-        guard case let wait = dialer.takeTurn(at: endpoint), wait > .zero else { return dial() }
+        guard case let wait = dialer.takeTurn(at: endpoint, isBackground: isBackground), wait > .zero else {
+            return dial()
+        }
         timer = loop.after(wait) { self.dial() }
     }
 

@@ -27,7 +27,7 @@ struct AEAD: @unchecked Sendable {
                 EVP_CipherUpdate(context, body, &written, plaintext, Int32(plaintext.count)) == 1
                 && EVP_CipherFinal_ex(context, body + plaintext.count, &written) == 1
                 && EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), body + plaintext.count) == 1
-            precondition(succeeded, "OpenSSL could not encrypt")
+            insist(succeeded, "OpenSSL could not encrypt")
             count = size
         }
     }
@@ -63,7 +63,7 @@ struct AEAD: @unchecked Sendable {
         let isReady =
             key.withBytes { EVP_CipherInit_ex2(context, cipher, $0, nonce, encrypting ? 1 : 0, nil) } == 1
             && (data.isEmpty || EVP_CipherUpdate(context, nil, &written, data, Int32(data.count)) == 1)
-        precondition(isReady, "OpenSSL lacks a cipher")
+        insist(isReady, "OpenSSL lacks a cipher")
         return context
     }
 

@@ -16,7 +16,7 @@ package enum SHA256 {
 
         package init() {
             Libraries.start
-            precondition(EVP_DigestInit_ex(context, EVP_sha256(), nil) == 1, "OpenSSL has no SHA-256")
+            insist(EVP_DigestInit_ex(context, EVP_sha256(), nil) == 1, "OpenSSL has no SHA-256")
         }
 
         deinit { EVP_MD_CTX_free(context) }
@@ -30,7 +30,9 @@ package enum SHA256 {
             let copy = EVP_MD_CTX_new()
             defer { EVP_MD_CTX_free(copy) }
             var digest = Bytes(repeating: 0, count: SHA256.size)
-            precondition(EVP_MD_CTX_copy_ex(copy, context) == 1 && EVP_DigestFinal_ex(copy, &digest, nil) == 1)
+            insist(
+                EVP_MD_CTX_copy_ex(copy, context) == 1 && EVP_DigestFinal_ex(copy, &digest, nil) == 1,
+                "OpenSSL could not hash")
             return digest
         }
     }
@@ -51,7 +53,7 @@ package enum HMAC {
             let status = secret?.withBytes {
                 dyad_hmac(digest, key, count, $0, secret?.count ?? 0, message, message.count, output)
             }
-            precondition(
+            insist(
                 status ?? dyad_hmac(digest, key, count, nil, 0, message, message.count, output) == 1,
                 "OpenSSL has no HMAC")
         }

@@ -62,7 +62,10 @@ enum Libraries {
     /// Evaluated once, before the first key exists. A bundled OpenSSL would look for its configuration in the folder
     /// where it was unpacked, so none is loaded.
     static let start: Void = {
-        precondition(sodium_init() >= 0, "libsodium did not start")
+        insist(sodium_init() >= 0, "libsodium did not start")
         OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT), nil)
     }()
 }
+
+/// Unlike `precondition`, it is evaluated and checked in every kind of build.
+func insist(_ succeeded: Bool, _ message: StaticString) { if !succeeded { fatalError("\(message)") } }

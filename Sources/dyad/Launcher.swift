@@ -88,9 +88,9 @@ struct Launcher {
             if let warning { Descriptor.error.say("warning: " + warning) }
             Descriptor.error.say("dyad \(dyadVersion) is serving \(home.directory.visible())")
         }
-        // The caller's directory should be free to go, but OpenSSL reads these paths later.
-        for name in ["SSL_CERT_FILE", "SSL_CERT_DIR"] {
-            if let path = System.environment(name).flatMap({ try? Files.resolve($0) }) { setenv(name, path, 1) }
+        // The caller's directory should be free to go, but OpenSSL reads this path later.
+        if let path = System.environment("SSL_CERT_FILE").flatMap({ try? Files.resolve($0) }) {
+            setenv("SSL_CERT_FILE", path, 1)
         }
         _ = chdir("/")
         daemon.run()

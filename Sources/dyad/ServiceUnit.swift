@@ -62,8 +62,8 @@ struct ServiceUnit {
             "XDG_STATE_HOME=" + Files.parent(of: Files.parent(of: home.deviceSecretPath)), "DYAD_HOME=",
         ]
         if home.isExplicit { variables = [] }
-        variables += ["SSL_CERT_FILE", "SSL_CERT_DIR"].compactMap { name in
-            System.environment(name).flatMap(Self.resolve).map { "\(name)=\($0)" }
+        if let path = System.environment("SSL_CERT_FILE").flatMap(Self.resolve) {
+            variables.append("SSL_CERT_FILE=" + path)
         }
         if let proxy = try Setting.environmentProxy() { variables.append("DYAD_PROXY=" + proxy) }
         // The colon turns off the expansion of $VARIABLES.

@@ -28,7 +28,7 @@ def test_each_module_imports_only_those_before_it():
     assert imports("Relay") <= {"CSystem", "Basics", "Reference", "Net"}
 
 
-def test_protocol_logic_has_no_io_no_clock_and_no_pointers():
+def test_protocol_logic_has_no_io_no_clock_and_no_pointer_types():
     for module in WITHOUT_IO:
         text = re.sub(r"//.*", "", source(f"Sources/{module}"))
         assert not re.findall(r"\b(?:System\.\w+|Files\.\w+|Descriptor|Subprocess|CSystem|Unsafe\w+)", text), module

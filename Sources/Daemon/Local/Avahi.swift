@@ -81,6 +81,8 @@ final class Avahi: @unchecked Sendable {
                 announce(wanted.announced)
                 sought = wanted.sought
                 resolve()
+            } else {
+                for tag in exchange(&present, with: []) { news.post(.lost(tag: tag)) }
             }
             let isSettled = isRunning && (groups.values.map(\.slot) + resolvers.values).allSatisfy { $0.pointer != nil }
             _ = library.iterate(poll, isSettled ? -1 : Int32(Self.pause.milliseconds))

@@ -29,6 +29,7 @@ final class Poller {
     init(_ mailbox: Mailbox, isSweep: Bool, transport: Transport) {
         (self.mailbox, self.isSweep, self.transport) = (mailbox, isSweep, transport)
         client = transport.client(relay: mailbox.relay, queue: mailbox.queue)
+        if isSweep { client.moveToBackground() }
         fetch()
     }
 

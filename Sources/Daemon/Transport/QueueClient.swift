@@ -22,6 +22,8 @@ final class QueueClient {
         headers = named + (relay.token.map { [("Authorization", "Bearer " + $0)] } ?? [])
     }
 
+    func moveToBackground() { http.isBackground = true }
+
     func close() { http.close() }
 
     func send(_ batch: Bytes, then completion: @escaping (RelayProblem?) -> Void) {

@@ -87,12 +87,14 @@ final class Transport {
         for uploader in uploaders.values { uploader.close() }
         (pollers, uploaders, unflushed) = ([:], [:], [])
         health.forget()
+        dialer.forgetTurns()
         wakeUps?.close()
         circuitKey = SystemEntropy().secret()
     }
 
     /// After sleep no connection can be trusted.
     func restart() {
+        dialer.forgetTurns()
         for poller in pollers.values { poller.restart() }
         for uploader in uploaders.values { uploader.restart() }
     }
