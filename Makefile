@@ -37,7 +37,7 @@ test: build model .venv/ready
 	$(SWIFT) build --build-tests $(ASAN) $(SWIFT_FLAGS)
 	@$(ASAN_RUN) scripts/openssl.sh .build/asan/debug
 	$(ASAN_RUN) DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test $(ASAN) --skip-build --disable-xctest
-	.build/release/dyad-simulator 0 500
+	printf '%s 250\n' 0 250 | xargs -L 1 -P 2 .build/release/dyad-simulator
 	.venv/bin/pytest -q -n 6
 
 model:

@@ -101,9 +101,14 @@ package final class Scenario {
             try check()
         }
         try pass(.minutes(25))
-        let frames = recorded.count
+        func days() -> [Int64] {
+            nodes.map { ($0.moment.unixTime - 60) / 86400 } + nodes.map { $0.moment.unixTime / 86400 }
+        }
+        let (frames, before) = (recorded.count, days())
         try pass(.minutes(12))
-        guard recorded.count == frames else { throw Violation("an idle pair keeps sending") }
+        // At midnight a direct connection is made anew, and probed.
+        let hasReconnected = days() != before && nodes[0].device?.pairings.usesLAN == true
+        guard recorded.count == frames || hasReconnected else { throw Violation("an idle pair keeps sending") }
         guard wasRestored || nodes[0].contact?.lifetime.value == nodes[1].contact?.lifetime.value else {
             throw Violation("the lifetimes differ")
         }
