@@ -287,10 +287,13 @@ def test_a_message_does_not_take_the_place_of_a_requests_notification(lab, close
 
 
 @pytest.mark.parametrize("fault", ["lock", "crash"])
-def test_a_commit_that_fails_removes_its_ciphertext_or_names_it(lab, opened, fault):
-    alice, bob = opened
+def test_a_commit_that_fails_removes_its_ciphertext_or_names_it(lab, closed, fault):
+    alice, bob = closed
+    # Before opening: on a busy machine, setting a code can hold the daemon up for longer than an open safe allows.
     (code := lab.path("code")).write_text("a long enough code")
     alice.run("vault", "code", "--new-code-file", code)
+    approved(alice, bob, "open", "ops", "--code-file", code)
+    alice.run("safe", "put", "ops", "root password", input="hunter2-hunter2")
     pid, [kept] = alice.pid, pool(alice)
     with alice.socket() as connection:
         putting = alice.spawn("safe", "put", "ops", "late", stdin=subprocess.PIPE)
