@@ -18,7 +18,7 @@ let package = Package(
         .target(name: "Primitives", dependencies: ["CSystem", "Basics"]),
         .target(name: "Noise", dependencies: ["Basics", "Primitives"]),
         .target(name: "Ratchet", dependencies: ["Basics", "Primitives"]),
-        .target(name: "Wire", dependencies: ["Basics", "Primitives"]),
+        .target(name: "Wire", dependencies: ["Basics", "Primitives", "Noise"]),
         .target(name: "Pair", dependencies: ["Basics", "Primitives", "Noise", "Ratchet", "Wire"]),
         .target(name: "Node", dependencies: ["Basics", "Wire", "Pair"]),
         .target(name: "Services", dependencies: ["Basics", "Primitives", "Wire", "Pair", "Node"]),

@@ -26,6 +26,13 @@ public struct HandshakePattern: Sendable {
             [.s, .se],  // ->
         ])
 
+    /// Noise §7.4 and §9. One message, to a responder whose key is known, from whoever has the PSK.
+    package static let nPSK0 = Self(
+        name: "Npsk0", responderPreMessage: [.s],
+        messages: [
+            [.psk, .e, .es]  // ->
+        ])
+
     /// Any pattern of the specification, with its PSK modifiers (§9.4): `IK`, `X1N`, `NNpsk0+psk2`.
     public init?(named name: String) {
         let base = String(name.prefix { $0 != "p" })

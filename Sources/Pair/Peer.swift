@@ -149,6 +149,8 @@ final class Peer: Party {
             let freshBefore = context.freshPackets
             receive(ratchetPayload: envelope.payload, from: mailbox)
             paths.heardPayload(envelope.payload, isNew: context.freshPackets > freshBefore, by: mailbox.relay)
+        case .letter, .notice:
+            break
         }
     }
 

@@ -16,6 +16,8 @@ package struct Envelope: Equatable {
         case ratchet = 1
         case handshake = 2
         case reset = 3
+        case letter = 4
+        case notice = 5
     }
 
     /// The largest sealed part. With the salt and the tag it fits a relay's 256 KiB.
@@ -37,9 +39,15 @@ package struct Envelope: Equatable {
     /// The largest payload that seals to the same size as one of `size` bytes.
     package static func capacity(forPayload size: Int) -> Int { bucket(for: headerSize + size) - headerSize }
 
+    static func blobSize(forPayload size: Int) -> Int { bucket(for: headerSize + size) + SaltedBox.overhead }
+
     /// The key depends on the queue's address. Otherwise a relay could serve an old frame on every queue, and learn
     /// from who answers which of today's queues belongs to yesterday's pair.
     package func sealed(to recipient: Role, queue: Bytes, psk: Secret, entropy: any Entropy) -> Bytes {
+        sealed(label: Self.label(recipient), queue: queue, key: psk, entropy: entropy)
+    }
+
+    func sealed(label: String, queue: Bytes, key: Secret, entropy: any Entropy) -> Bytes {
         let size = Self.bucket(for: Self.headerSize + payload.count)
         precondition(size <= Self.sealedLimit)
         var plaintext = [kind.rawValue]
@@ -47,14 +55,18 @@ package struct Envelope: Equatable {
         plaintext.append(bigEndian: UInt32(payload.count))
         plaintext += payload
         plaintext += repeatElement(0, count: size - plaintext.count)
-        return SaltedBox.seal(plaintext, key: psk, label: Self.label(recipient), context: queue, entropy: entropy)
+        return SaltedBox.seal(plaintext, key: key, label: label, context: queue, entropy: entropy)
     }
 
     /// Nil for anything that is not an envelope for `recipient` under this PSK, our own included.
     package init?(opening blob: Bytes, as recipient: Role, queue: Bytes, psk: Secret) {
+        self.init(opening: blob, label: Self.label(recipient), queue: queue, key: psk)
+    }
+
+    init?(opening blob: Bytes, label: String, queue: Bytes, key: Secret) {
         let size = blob.count - SaltedBox.overhead
         guard size == Self.bucket(for: size), size <= Self.sealedLimit,
-            let plaintext = try? SaltedBox.open(blob, key: psk, label: Self.label(recipient), context: queue)
+            let plaintext = try? SaltedBox.open(blob, key: key, label: label, context: queue)
         else { return nil }
         var reader = ByteReader(plaintext)
         guard let kind = try? Kind(rawValue: reader.byte()),

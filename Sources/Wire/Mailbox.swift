@@ -39,7 +39,7 @@ package struct Mailbox: Hashable, Sendable {
         self.init(relay, key: key, label: label, context: context)
     }
 
-    private init(_ relay: RelayAddress, key: Secret, label: String, context: Bytes) {
+    init(_ relay: RelayAddress, key: Secret, label: String, context: Bytes) {
         self.relay = relay
         queue = HKDF.key(from: key, label: label, context: context + relay.authority.utf8).revealed
     }
