@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from harness import BIN, PATIENCE, ROOT, eventually, free_port
@@ -49,6 +50,14 @@ def test_the_bot_echoes_exact_bytes_and_catches_up_after_a_stop(lab, pair):
         assert alice.run("recv", "--count", 1, "--raw", "--timeout", PATIENCE).raw == body
         eventually(lambda: alice.json("outbox") == [])
         assert bot.kill(signal.SIGTERM) == 0 and bot.errors == []
+
+
+def test_the_fixture_gives_two_paired_homes_and_stops_them(lab):
+    example, scratch = shutil.copy(EXAMPLES / "pytest_pair.py", lab.root), lab.path("tmp")
+    done = run([sys.executable, "-m", "pytest", "--basetemp", scratch, example], as_cron(lab.home()))
+    assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout
+    homes = [lab.home(path) for name in ["alice", "bob"] for path in scratch.glob(f"*0/{name}")]
+    assert [home.one("status")["running"] for home in homes] == [False, False]
 
 
 @pytest.mark.timeout(600)
