@@ -51,6 +51,7 @@ extension ErrorKind {
     package static let exclusive = Self(name: "exclusive")
     package static let fileDamaged = Self(name: "file-damaged")
     package static let fileExists = Self(name: "file-exists")
+    package static let handlerFailed = Self(name: "handler-failed")
     package static let hasSafe = Self(name: "has-safe")
     package static let itemExists = Self(name: "item-exists")
     package static let joinRefused = Self(name: "join-refused")

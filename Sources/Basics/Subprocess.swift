@@ -5,13 +5,36 @@ import Glibc
 package enum Subprocess {
     /// Any stream that is not given is /dev/null. `package` is what to install if the program is missing.
     package static func spawn(
-        _ words: [String], input: Int32 = -1, output: Int32 = -1, report: Int32 = -1, package: String? = nil
+        _ words: [String], input: Int32 = -1, output: Int32 = -1, errors: Int32 = -1, report: Int32 = -1,
+        package: String? = nil
     ) throws(Failure) -> pid_t {
         var child: pid_t = 0
-        let errorNumber = withVector(words) { dyad_spawn($0, [input, output, -1, report], &child) }
+        let errorNumber = withVector(words) { dyad_spawn($0, [input, output, errors, report], &child) }
         if errorNumber == ENOENT, let package { throw .missing(words[0], package: package) }
         guard errorNumber == 0 else { throw .system("run \(words[0])", errorNumber: errorNumber) }
         return child
+    }
+
+    /// Splits at spaces, and honours quotes and backslashes as a shell does, but expands nothing. Nil for an open quote.
+    package static func words(in command: String) -> [String]? {
+        var (words, word, quote, rest) = ([String](), String?.none, Character?.none, command[...])
+        while var character = rest.popFirst() {
+            if character == quote || (quote == nil && "'\"".contains(character)) {
+                (quote, word) = (quote == nil ? character : nil, word ?? "")
+            } else if quote == nil, character.isWhitespace {
+                words += word.take().map { [$0] } ?? []
+            } else {
+                if character == "\\", quote != "'", let escaped = rest.popFirst() { character = escaped }
+                word = (word.take() ?? "") + String(character)
+            }
+        }
+        return quote == nil ? words + (word.map { [$0] } ?? []) : nil
+    }
+
+    /// How a program ended, from the status that `waitpid` gave. It follows the program's name.
+    package static func describe(status: Int32) -> String {
+        let signal = status & 0x7f
+        return signal == 0 ? "exited with status \(status >> 8)" : "was killed by signal \(signal)"
     }
 
     /// Returns only if it fails.

@@ -39,6 +39,14 @@ package enum System {
         signal(SIGXFSZ, SIG_IGN)
     }
 
+    /// As under `nohup`.
+    package static func ignores(signal: Int32) -> Bool {
+        var action = sigaction()
+        sigaction(signal, nil, &action)
+        return unsafeBitCast(action.__sigaction_handler.sa_handler, to: Int.self)
+            == unsafeBitCast(SIG_IGN, to: Int.self)
+    }
+
     /// Whether that standard descriptor was closed when the program started.
     package static func wasClosed(_ descriptor: Descriptor) -> Bool {
         fcntl(descriptor.number, F_GETFL) & pathOnly != 0

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -64,6 +65,8 @@ int dyad_spawn(char *const arguments[], const int descriptors[4], pid_t *child) 
     posix_spawn_file_actions_destroy(&files);
     return error;
 }
+
+int dyad_open_in_memory(void) { return memfd_create("dyad", MFD_CLOEXEC); }
 
 void dyad_trim_heap(void) { malloc_trim(0); }
 

@@ -60,22 +60,6 @@ final class Notifier {
         lastArrivalTold = 0
     }
 
-    /// Splits at spaces, and honours quotes and backslashes as a shell does, but expands nothing. Nil for an open quote.
-    static func words(in command: String) -> [String]? {
-        var (words, word, quote, rest) = ([String](), String?.none, Character?.none, command[...])
-        while var character = rest.popFirst() {
-            if character == quote || (quote == nil && "'\"".contains(character)) {
-                (quote, word) = (quote == nil ? character : nil, word ?? "")
-            } else if quote == nil, character.isWhitespace {
-                words += word.take().map { [$0] } ?? []
-            } else {
-                if character == "\\", quote != "'", let escaped = rest.popFirst() { character = escaped }
-                word = (word.take() ?? "") + String(character)
-            }
-        }
-        return quote == nil ? words + (word.map { [$0] } ?? []) : nil
-    }
-
     private func runNext() {
         isBusy = !waiting.isEmpty
         guard isBusy else { return }
@@ -102,12 +86,7 @@ final class Notifier {
                 }
                 return watch(child, until: limit)
             }
-            let signal = status & 0x7f
-            if signal != 0 {
-                reportThatCommand("was killed by signal \(signal)")
-            } else if status != 0 {
-                reportThatCommand("exited with status \(status >> 8)")
-            }
+            if status != 0 { reportThatCommand(Subprocess.describe(status: status)) }
             running = nil
             runNext()
         }
@@ -118,7 +97,7 @@ final class Notifier {
         let failed = running.take()
         guard let failed else { return }
         let isDesktop = failed.command == "on"
-        let program = isDesktop ? "notify-send" : Self.words(in: failed.command)?.first ?? ""
+        let program = isDesktop ? "notify-send" : Subprocess.words(in: failed.command)?.first ?? ""
         failed.onFailure(
             Failure(
                 .failed, .notifyFailed, "a notification was not shown: \(program) \(outcome)",
@@ -142,7 +121,7 @@ final class Notifier {
         defer { close(reading) }
         Descriptor(writing, name: "").say(line.visible())  // Far less than a pipe holds.
         close(writing)
-        return try Subprocess.spawn(words(in: command) ?? [command], input: reading)
+        return try Subprocess.spawn(Subprocess.words(in: command) ?? [command], input: reading)
     }
 
     private static func excerpt(of text: Bytes) -> String {

@@ -122,14 +122,7 @@ package final class EventLoop {
 
     /// For the signals that ask a program to end. One that was ignored at the start, as by `nohup`, stays ignored.
     package func onStopSignals(_ signals: [Int32], _ body: @escaping () -> Void) throws(Failure) {
-        for signal in signals where !Self.isIgnored(signal) { try onSignal(signal, body) }
-    }
-
-    private static func isIgnored(_ signal: Int32) -> Bool {
-        var action = sigaction()
-        sigaction(signal, nil, &action)
-        return unsafeBitCast(action.__sigaction_handler.sa_handler, to: Int.self)
-            == unsafeBitCast(SIG_IGN, to: Int.self)
+        for signal in signals where !System.ignores(signal: signal) { try onSignal(signal, body) }
     }
 
     /// Runs on waking from a suspend, and when the wall clock is stepped.

@@ -22,7 +22,7 @@ extension Command {
 
     private func operandsReadingInput(_ arguments: Arguments) -> [String] {
         let given = arguments.operands.map { String(systemBytes: $0) }
-        var placeholders = operands.split(separator: " ")
+        var placeholders = placeholders(hasTo: arguments.has("to"))
         if let last = placeholders.last, last.hasSuffix("..."), given.count > placeholders.count {
             placeholders += repeatElement(last, count: given.count - placeholders.count)
         }

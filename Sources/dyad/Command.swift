@@ -63,7 +63,7 @@ struct Command: Sendable {
             throw .usage(
                 "no command was given", remedy: group.isEmpty ? "start with 'dyad invite NAME'" : "choose one of those")
         }
-        try command.checkOperands(arguments.operands)
+        try command.checkOperands(arguments)
         try command.checkStandardInput(arguments)
         let invocation = try Invocation(arguments)
         if command.usesHome { try invocation.home.checkOwner() }
@@ -89,13 +89,18 @@ struct Command: Sendable {
         return nil
     }
 
-    private func checkOperands(_ given: [Bytes]) throws(Failure) {
+    /// What each operand stands for. The option `--to` takes the place of the first.
+    func placeholders(hasTo: Bool) -> [Substring] { Array(operands.split(separator: " ").dropFirst(hasTo ? 1 : 0)) }
+
+    private func checkOperands(_ arguments: Arguments) throws(Failure) {
+        let given = arguments.operands
         let count = given.count
-        let names = operands.split(separator: " ")
+        let names = placeholders(hasTo: arguments.has("to"))
         let required = names.filter { !$0.hasPrefix("[") }
         guard count >= required.count else { throw .usage("\(required[count]) is missing", remedy: "usage: \(usage)") }
         guard count <= names.count || operands.contains("...") else {
-            throw .usage("there are too many arguments", remedy: "usage: \(usage); put quotes around text with spaces")
+            let form = arguments.has("to") ? "with --to, give every name that way" : "usage: \(usage)"
+            throw .usage("there are too many arguments", remedy: "\(form); put quotes around text with spaces")
         }
         for (name, operand) in zip(names, given) where ["PATH", "[PATH]", "DIR"].contains(name) {
             try Files.checkLength(of: String(systemBytes: operand))

@@ -48,6 +48,9 @@ final class Invocation {
         return client
     }
 
+    /// Makes later calls go to a daemon that has taken the place of the first.
+    func adopt(_ next: ControlClient) { client = next }
+
     /// Nil when none is running.
     func runningDaemon() throws(Failure) -> ControlClient? {
         try ControlSocket(directory: home.directory).connect().map { ControlClient(socket: $0, deadline: deadline) }

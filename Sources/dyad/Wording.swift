@@ -14,6 +14,13 @@ extension RPC.Peer {
     }
 }
 
+extension RPC.Message {
+    /// As `recv` and `history` show it. The `lead` stands before the name.
+    func line(after lead: String, showsTime: Bool) -> String {
+        (showsTime ? clockTime(time) + " " : "") + "\(lead)\(contact): \(body.shown)"
+    }
+}
+
 func inWords(seconds: Int64) -> String { Quantities.describe(.seconds(seconds)) }
 
 /// How long ago a Unix time was, roughly.

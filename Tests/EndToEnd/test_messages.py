@@ -2,6 +2,7 @@ import base64
 import os
 import re
 import subprocess
+import time
 
 from harness import eventually, numbered
 from terminal import Terminal
@@ -136,3 +137,41 @@ def test_nothing_readable_is_left_in_any_file(lab, relay):
             form not in everything for form in (text.encode(), text.lower().encode(), text.encode().hex().encode())
         )
     assert all(path.stat().st_mode & 0o077 == 0 for home in (alice, bob) for path in [home.path, *home.path.rglob("*")])
+
+
+def test_one_send_writes_to_several_contacts_or_with_a_wrong_name_to_none(lab, relay, pair):
+    alice, bob = pair
+    _, carol = lab.pair(relay, alice=alice, names=("alice", "carol"))
+    both = ["send", "--to", "bob", "--to", "carol"]
+    assert alice.fails(2, *both, "--to", "dave", "hi") == "no-such-contact"
+    assert alice.fails(2, "send", "bob", "--to", "carol", "hi") == "usage" and alice.json("outbox") == []
+    states = alice.json(*both, "--to", "BOB", "hi", "--wait", "delivered")
+    assert sorted((state["contact"], state["state"]) for state in states) == [
+        ("bob", "delivered"),
+        ("carol", "delivered"),
+    ]
+    alice.run(*both, input="whole\n")
+    alice.run(*both, "--lines", input="one\ntwo\n")
+    assert bob.texts(4) == carol.texts(4) == ["hi", "whole\n", "one", "two"]
+    carol.run("stop")
+    late = alice.run(*both, "late", "--wait", "delivered", "--timeout", "2s", status=3)
+    assert "carol is not delivered" in late.stderr or "carol are not delivered" in late.stderr
+    assert bob.texts(1) == ["late"]
+
+
+def test_history_without_a_name_shows_all_in_order_and_time_is_shown_on_request(lab, relay, pair):
+    alice, bob = pair
+    carol, _ = lab.pair(relay, bob=bob, names=("carol", "bob"))
+    for sender, text in [(carol, "one"), (alice, "two"), (carol, "three")]:
+        sender.run("send", "bob", text, "--wait", "delivered")
+    bob.env["TZ"] = "UTC"
+    lines = bob.run("recv", "--time").stdout.splitlines()
+    assert [line[20:] for line in lines] == ["carol: one", "alice: two", "carol: three"]
+    assert bob.run("history").stdout == "from carol: one\nfrom alice: two\nfrom carol: three\n"
+    [two] = bob.json("history", "alice")
+    shown = time.strftime("%F %T", time.gmtime(two["time"]))
+    assert (
+        lines[1] == f"{shown} alice: two"
+        and bob.run("history", "alice", "--time").stdout == f"{shown} from alice: two\n"
+    )
+    assert bob.fails(2, "recv", "--raw", "--time") == "usage"

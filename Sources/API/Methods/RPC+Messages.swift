@@ -73,9 +73,18 @@ extension RPC {
         package static let name = "release"
         package typealias Result = Empty
 
+        /// For this long, the connection is handed nothing from the contacts whose messages it gives back.
+        package var pauseMilliseconds: Int?
+
         package init() {}
 
-        package mutating func declare(to coder: inout ParameterCoder) {}
+        package init(pauseMilliseconds: Int) {
+            self.pauseMilliseconds = pauseMilliseconds
+        }
+
+        package mutating func declare(to coder: inout ParameterCoder) {
+            coder.count("pause_ms", &pauseMilliseconds)
+        }
     }
 
     package struct ListOutbox: SocketMethod {
@@ -146,11 +155,11 @@ extension RPC {
         package static let name = "history"
         package typealias Result = Messages
 
-        package var contact = ""
+        package var contact: String?
 
         package init() {}
 
-        package init(contact: String) {
+        package init(contact: String?) {
             self.contact = contact
         }
 

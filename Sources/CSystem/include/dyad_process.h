@@ -32,6 +32,9 @@ void dyad_trim_heap(void);
 /// A file for writing in that directory, which has no name until it is linked; or -1 with errno set.
 int dyad_open_unnamed(const char *directory);
 
+/// A file that is only in memory, and is closed by exec; or -1 with errno set.
+int dyad_open_in_memory(void);
+
 /// Has the allocator keep up to `slack` bytes of freed memory until `dyad_trim_heap`. Otherwise a steady stream of large
 /// buffers is given back to the kernel and faulted in again, each time.
 void dyad_keep_heap(int slack);

@@ -6,6 +6,8 @@ import Pair
 extension Daemon {
     /// What one answer to `recv` carries at most, though always one message.
     private static let readLimit = (count: 1000, bytes: 256 << 10)
+    /// In bytes, of the history of all contacts. Even with every byte escaped, that is less than a client is dropped at.
+    private static let historyLimit = 16 << 20
 
     func send(_ call: TypedCall<RPC.Send>) throws(Failure) -> RPC.Send.Result? {
         let parameters = call.parameters
@@ -73,7 +75,17 @@ extension Daemon {
 
     /// Gives back what the client was handed and has not acknowledged.
     func release(_ call: TypedCall<RPC.Release>) -> RPC.Empty {
-        call.client.leases = [:]
+        let client = call.client
+        if let pause = call.parameters.pauseMilliseconds {
+            for contact in Set(client.leases.values) {
+                client.pauses[contact]?.cancel()
+                client.pauses[contact] = loop.after(.milliseconds(pause)) { [self] in
+                    client.pauses[contact] = nil
+                    serveReaders()
+                }
+            }
+        }
+        client.leases = [:]
         serveReaders()
         return RPC.Empty()
     }
@@ -97,8 +109,20 @@ extension Daemon {
     }
 
     func history(_ call: TypedCall<RPC.History>) throws(Failure) -> RPC.Messages {
-        let contact = try view.contact(named: call.parameters.contact)
-        return RPC.Messages(messages: view.history(of: contact.id).map { describe($0, name: contact.name) })
+        let contact = try call.parameters.contact.map(view.contact(named:))
+        let messages = contact.map { view.history(of: $0.id) } ?? recentHistory()
+        return RPC.Messages(messages: messages.map { describe($0, name: name($0.contact)) })
+    }
+
+    /// Of all contacts, oldest first.
+    private func recentHistory() -> [Message] {
+        let all = sortedContacts.flatMap { view.history(of: $0.id) }.sorted { $0.time < $1.time }
+        var size = 0
+        let newest = all.reversed().prefix { message in
+            size += message.body.count + Limits.pieceCost
+            return size <= Self.historyLimit
+        }
+        return newest.reversed()
     }
 
     func lifetime(_ call: TypedCall<RPC.Lifetime>) throws(Failure) -> RPC.Lifetime.Result {
@@ -134,7 +158,7 @@ extension Daemon {
         let holders = peeks ? [] : listener.clients.values.filter { !$0.leases.isEmpty }
         var size = 0
         let messages = view.unread(from: contact?.id, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
-            holders.contains { $0.leases[id] == contact }
+            client.pauses[contact] != nil || holders.contains { $0.leases[id] == contact }
         }
         .prefix { message in
             defer { size += message.body.count }

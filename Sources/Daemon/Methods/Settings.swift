@@ -45,7 +45,7 @@ package struct Setting: Sendable {
     ) {
         text throws(Failure) in
         if let choice = try? onOrOff(text) { return choice }
-        guard Notifier.words(in: text)?.isEmpty == false else {
+        guard Subprocess.words(in: text)?.isEmpty == false else {
             throw .usage("that command is empty, or has an open quote", remedy: "write it as at a shell")
         }
         return text.trimmed

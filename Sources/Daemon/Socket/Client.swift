@@ -30,6 +30,8 @@ final class Client {
 
     /// Messages that it was handed and has not acknowledged. No other reader gets them meanwhile.
     var leases: [MessageID: Contact.ID] = [:]
+    /// Contacts whose messages it does not want yet, each with the timer that ends the pause.
+    var pauses: [Contact.ID: Timer] = [:]
     /// The arrival of the last message that it peeked at.
     var peeked: UInt64 = 0
     var followsEvents = false
@@ -60,6 +62,8 @@ final class Client {
     func close() {
         guard !isClosed else { return }
         isClosed = true
+        for timer in pauses.values { timer.cancel() }
+        pauses = [:]
         loop.unwatch(socket)
         Glibc.close(socket)
         onClose(self)

@@ -38,7 +38,7 @@ extension Command {
         }
         return line.complete(value: fill) {
             guard let command else { return nextWords(after: path) }
-            let placeholders = command.operands.split(separator: " ")
+            let placeholders = command.placeholders(hasTo: line.values["to"] != nil)
             let repeated = placeholders.last.flatMap { $0.hasSuffix("...") ? $0 : nil }
             let placeholder =
                 placeholders.dropFirst(line.operands.dropFirst(command.path.count).count).first ?? repeated

@@ -28,10 +28,11 @@ extension Command {
         }
     }
 
-    static let history = Command("history", "NAME", "show messages that were read, until their lifetime is over") {
-        run throws(Failure) in
-        try run.print(rows: run.call(RPC.History(contact: run.operands[0])).messages) {
-            "\($0.isOutgoing ? "to " : "from ")\($0.contact): \($0.body.shown)"
+    static let history = Command(
+        "history", "[NAME]", "show messages that were read, until their lifetime is over", options: [.time]
+    ) { run throws(Failure) in
+        try run.print(rows: run.call(RPC.History(contact: run.operand(0))).messages) {
+            $0.decoded.line(after: $0.isOutgoing ? "to " : "from ", showsTime: run.flag("time"))
         }
     }
 

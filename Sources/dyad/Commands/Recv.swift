@@ -8,14 +8,37 @@ extension Command {
         details: """
             Each is one line, NAME: TEXT, with control characters made visible. A message counts as read once it is written
             out and, in a pipe, taken by the reader. Without --count or --follow it does not wait.
+
+            --exec splits CMD into words and runs it without a shell, once for each message. The body is its standard input,
+            and DYAD_CONTACT, DYAD_ID and DYAD_TIME are in its environment. Status 0 marks the message read. Any other
+            leaves it unread, and holds back that contact's later ones. With --count or --follow it is tried again after
+            a pause, and a lock or a restart of the daemon is waited out.
             """,
         options: [
             Option("count", "N", help: "wait for N messages, and take no more"),
+            Option("exec", "CMD", help: "run CMD for each, with the body on its standard input"),
             Option("follow", help: "keep waiting for more"),
             Option("peek", help: "leave them unread until 'dyad ack ID'"),
             Option("raw", help: "write one message's exact bytes"),
+            .time,
         ]
-    ) { run throws(Failure) in try Receiver(run).receive() }
+    ) { run throws(Failure) in
+        let count = try run.arguments.integer("count", in: 0...1_000_000_000)
+        if let command = run.arguments.value("exec") {
+            try Dispatcher(run, handler: Handler(command, home: run.home), count: count).dispatch()
+        } else {
+            try Receiver(run, count: count).receive()
+        }
+    }
+}
+
+extension Option {
+    static let time = Option("time", help: "start each line with the message's date and time")
+}
+
+extension Invocation {
+    /// The daemon's wait for its first collection must leave time to take what has come.
+    var settleMilliseconds: Int? { deadline.map { max(0, Int(($0 - System.now).milliseconds) / 2) } }
 }
 
 private final class Receiver {
@@ -31,13 +54,12 @@ private final class Receiver {
 
     private var taken: Int { output.messageCount }
 
-    init(_ run: Invocation) throws(Failure) {
-        let count = try run.arguments.integer("count", in: 0...1_000_000_000)
+    init(_ run: Invocation, count: Int?) throws(Failure) {
         (self.run, peeks, isRaw) = (run, run.arguments.has("peek"), run.arguments.has("raw"))
         waits = count != nil || run.arguments.has("follow")
         output = MessageOutput(watchesPipe: !run.arguments.has("peek"))
         wanted = isRaw ? 1 : count
-        guard !isRaw || (count ?? 1 == 1 && !run.arguments.has("follow") && !run.isJSON) else {
+        guard !isRaw || (count ?? 1 == 1 && !run.arguments.has("follow") && !run.isJSON && !run.flag("time")) else {
             throw .usage(
                 "--raw writes one message and nothing else",
                 remedy: "use it alone or with --count 1; for several, use --json")
@@ -75,12 +97,10 @@ private final class Receiver {
     private func fetch() throws(Failure) -> [Coded<RPC.Message>] {
         let daemon = try run.daemon()
         guard taken == 0 || run.hasTimeLeft else { throw .timedOut }
-        // The daemon's wait for its first collection must leave time to take what has come.
-        let settleTime = run.deadline.map { max(0, Int(($0 - System.now).milliseconds) / 2) }
         let call = try daemon.start(
             RPC.Receive(
                 contact: run.operand(0), limit: wanted.map { $0 - taken }, wait: waits, peek: peeks,
-                settleMilliseconds: settleTime))
+                settleMilliseconds: run.settleMilliseconds))
         var pause = Duration.milliseconds(1)
         while true {
             if let result = try daemon.result(of: call) { return result.messages }
@@ -158,6 +178,6 @@ private final class Receiver {
     }
 
     private func text(of message: RPC.Message) -> String {
-        (peeks ? "[\(message.id)] " : "") + "\(message.contact): \(message.body.shown)"
+        (peeks ? "[\(message.id)] " : "") + message.line(after: "", showsTime: run.flag("time"))
     }
 }

@@ -14,6 +14,7 @@ extension Command {
             """,
         options: [
             Option("lines", help: "send each line of standard input as a message, as it arrives"),
+            Option("to", "NAME", help: "send to NAME, in place of the operand; repeat it for several contacts"),
             Option("wait", "STATE", help: "wait until it is delivered, or read"),
             .requireVerified,
         ]
@@ -30,32 +31,48 @@ extension Command {
 
 /// Queues messages, and follows them until they reach the state that was asked for.
 private final class Sender {
+    private struct Waiting {
+        let contact: String
+        /// In the order of sending.
+        let place: Int
+        var stage = RPC.Stage.queued
+    }
+
     private let run: Invocation
+    private let text: Bytes?
     private let goal: RPC.Stage?
-    /// The last known state of each message that has not reached the goal, and its place in the order of sending.
-    private var waiting: [String: (stage: RPC.Stage, place: Int)] = [:]
+    private var recipients: [String] = []
+    /// The messages that have not reached the goal, by id.
+    private var waiting: [String: Waiting] = [:]
+    /// Each body counts once, however many it went to.
     private var sentCount = 0
+    private var idCount = 0
     private var failure: Failure?
     private var warnings: Set<String> = []
 
     init(_ run: Invocation) throws(Failure) {
         self.run = run
+        let named = run.arguments.values("to")
+        text = run.arguments.operands.dropFirst(named.isEmpty ? 1 : 0).first
+        var seen: Set<String> = []
+        for name in named.isEmpty ? [run.operands[0]] : named {
+            let (isNew, _) = seen.insert(name.trimmed.lowercased())
+            if isNew { recipients.append(name) }
+        }
         goal = run.arguments.value("wait").map { RPC.Stage(name: $0.excerpt.lowercased()) }
         guard [nil, .delivered, .read].contains(goal) else {
             throw .usage("--wait is delivered or read", remedy: "give one of the two")
         }
-        guard run.operands.count == 1 || !run.arguments.has("lines") else {
+        guard text == nil || !run.arguments.has("lines") else {
             throw .usage("--lines reads standard input, so it takes no TEXT", remedy: "leave one of them out")
         }
     }
 
     func wholeMessage() throws(Failure) -> Bytes {
-        if run.operands.count > 1 { return run.arguments.operands[1] }
+        if recipients.count > 1 || (text == nil && run.canPrompt) { try checkRecipients() }
+        if let text { return text }
         let terminal = try TerminalInput.visible()
-        if run.canPrompt {
-            try send([])  // A wrong name should not cost what was typed.
-            run.say("Type the message, then Ctrl-D on a line of its own:")
-        }
+        if run.canPrompt { run.say("Type the message, then Ctrl-D on a line of its own:") }
         var body = Bytes()
         while body.count <= Limits.messageSize {
             let more = if let terminal { try terminal.read(until: run.deadline) } else { try run.readInput() }
@@ -68,7 +85,7 @@ private final class Sender {
 
     func sendLines() throws(Failure) {
         let terminal = try TerminalInput.visible()
-        try send([])
+        try checkRecipients()
         var splitter = LineSplitter(limit: Limits.messageSize)
         while true {
             let more = try nextInput(from: terminal)
@@ -115,9 +132,26 @@ private final class Sender {
         }
     }
 
+    /// A wrong name should not cost what was typed, nor leave a message sent to only some.
+    private func checkRecipients() throws(Failure) {
+        for contact in recipients { try send([], to: contact, waitingForRoom: false) }
+    }
+
     func send(_ bodies: [Bytes], waitingForRoom: Bool = false) throws(Failure) {
+        for contact in recipients {
+            do throws(Failure) {
+                try send(bodies, to: contact, waitingForRoom: waitingForRoom)
+            } catch  where error.kind == .outboxFull && recipients.count > 1 {
+                // One contact who does not read should not keep an alert from the others.
+                failure = error
+            }
+        }
+        sentCount += bodies.count
+    }
+
+    private func send(_ bodies: [Bytes], to contact: String, waitingForRoom: Bool) throws(Failure) {
         let request = RPC.Send(
-            contact: run.operands[0], bodies: bodies, notify: goal, requireVerified: run.flag("require-verified"))
+            contact: contact, bodies: bodies, notify: goal, requireVerified: run.flag("require-verified"))
         var answer: RPC.Send.Result?
         while answer == nil {
             do throws(Failure) { answer = try run.call(request).decoded } catch
@@ -131,17 +165,16 @@ private final class Sender {
         }
         guard let answer else { return }
         if !answer.isVerified {
-            warnOnce(
-                "\(run.operands[0]) is not verified; compare the SAS with 'dyad verify \(run.operands[0].shellQuoted)'")
+            warnOnce("\(contact) is not verified; compare the SAS with 'dyad verify \(contact.shellQuoted)'")
         }
         answer.warning.map(warnOnce)
         let ids = answer.ids
         if goal == nil {
-            if run.isJSON { try run.print(rows: ids.map { RPC.MessageState(id: $0, stage: .queued) }) }
+            if run.isJSON { try print(ids.map { (Coded(RPC.MessageState(id: $0, stage: .queued)), contact) }) }
         } else {
-            for (offset, id) in ids.enumerated() { waiting[id] = (.queued, sentCount + offset) }
+            for (offset, id) in ids.enumerated() { waiting[id] = Waiting(contact: contact, place: idCount + offset) }
         }
-        sentCount += ids.count
+        idCount += ids.count
         try takeNews()
     }
 
@@ -157,17 +190,19 @@ private final class Sender {
     func explain(_ error: Failure) -> Failure {
         guard error.status == .timedOut, let goal, !waiting.isEmpty else { return error }
         let rows = waiting.sorted { $0.value.place < $1.value.place }.map {
-            RPC.MessageState(id: $0.key, stage: $0.value.stage)
+            (Coded(RPC.MessageState(id: $0.key, stage: $0.value.stage)), $0.value.contact)
         }
-        try? run.print(rows: rows)
-        let subject = waiting.count == 1 ? "the message is" : "\(waiting.count) messages are"
+        try? print(rows)
+        let late = recipients.filter(Set(waiting.values.map(\.contact)).contains)
+        let whom = recipients.count > 1 ? " to " + late.joined(separator: ", ") : ""
+        let subject = waiting.count == 1 ? "the message\(whom) is" : "\(waiting.count) messages\(whom) are"
         return Failure(
             .timedOut, .timeout, "\(subject) not \(goal) yet; the daemon keeps trying",
             remedy: "see why in 'dyad status', or give up with 'dyad cancel ID'")
     }
 
     private func takeNews() throws(Failure) {
-        var finished: [Coded<RPC.MessageState>] = []
+        var finished: [(Coded<RPC.MessageState>, String)] = []
         while let news = try run.daemon().takeNotification(RPC.MessageState.self) {
             let id = news.decoded.id
             let stage = news.decoded.stage
@@ -175,15 +210,26 @@ private final class Sender {
                 waiting[id]?.stage = stage
                 continue
             }
-            waiting[id] = nil
-            finished.append(news)
+            guard let message = waiting.removeValue(forKey: id) else { continue }
+            finished.append((news, message.contact))
             if let reason = news.decoded.reason {
                 failure = Failure(
                     .failed, .messageFailed, "message \(id) \(reason.explanation)",
                     remedy: "send it again if it still matters")
             }
         }
-        if run.isJSON { try run.print(rows: finished) }
+        try print(finished)
+    }
+
+    /// With `--to`, each state says whose message it is.
+    private func print(_ states: [(state: Coded<RPC.MessageState>, contact: String)]) throws(Failure) {
+        guard run.isJSON else { return }
+        let lines = states.map { state, contact in
+            var row = state.json
+            if run.flag("to") { row["contact"] = JSON(contact) }
+            return row.line
+        }
+        try Descriptor.output.write(Bytes(lines.joined()))
     }
 
     private func warnOnce(_ warning: String) {
