@@ -13,39 +13,66 @@ struct Blob: Equatable {
         /// In its table's order of expiry.
         var older: Blob?
         var newer: Blob?
-        var queue: UnsafeMutablePointer<QueueTable.Queue>?
+        /// `place` in the low bits, and the number of its share above.
+        fileprivate var placeAndShare: UInt64
         /// The length in the low bits and the expiry in milliseconds above, which lasts a thousand years of uptime.
         fileprivate var lengthAndExpiry: UInt64
     }
 
     private static let lengthBits: UInt64 = 19
+    /// Linux gives a process no higher address unless it asks for one.
+    private static let placeBits: UInt64 = 48
     private static let headerSize = MemoryLayout<Header>.stride
 
     private let header: UnsafeMutablePointer<Header>
 
-    /// Nil when the relay is full. The bytes must all be written before they are read.
-    init?(count: Int, budget: MemoryBudget) {
+    /// The bytes must all be written before they are read.
+    init(count: Int, share: Share?, budget: MemoryBudget) throws(Refusal) {
         precondition((1...Batch.blobLimit).contains(count))
-        guard budget.reserve(Self.cost(count), for: .storage) else { return nil }
-        guard let memory = malloc(Self.headerSize + count) else {
-            budget.release(Self.cost(count), for: .storage)
-            return nil
+        let cost = Self.cost(count)
+        if let share, !share.reserve(blobCost: cost) { throw .shareFull }
+        let isReserved = budget.reserve(cost, for: .storage)
+        guard isReserved, let memory = malloc(Self.headerSize + count) else {
+            if isReserved { budget.release(cost, for: .storage) }
+            share?.release(blobCost: cost)
+            throw .relayFull
         }
         // Its pages are touched now, so that the resident size shows what an unfinished upload is going to take.
         for offset in stride(from: 4096, to: Self.headerSize + count, by: 4096) {
             memory.storeBytes(of: 0, toByteOffset: offset, as: UInt8.self)
         }
-        header = memory.initializeMemory(as: Header.self, to: Header(lengthAndExpiry: UInt64(count)))
+        header = memory.initializeMemory(
+            as: Header.self,
+            to: Header(placeAndShare: UInt64(share?.number ?? 0) << Self.placeBits, lengthAndExpiry: UInt64(count)))
     }
 
     func free(to budget: MemoryBudget) {
         budget.release(Self.cost(count), for: .storage)
+        budget.shares[shareNumber]?.release(blobCost: Self.cost(count))
         Glibc.free(header)
     }
 
     var links: Header {
         get { header.pointee }
         nonmutating _modify { yield &header.pointee }
+    }
+
+    /// 0 for none.
+    var shareNumber: UInt16 { UInt16(header.pointee.placeAndShare >> Self.placeBits) }
+
+    /// 48 bits in which its owner notes where it belongs.
+    var place: UInt64 {
+        get { header.pointee.placeAndShare & (1 << Self.placeBits - 1) }
+        nonmutating set {
+            precondition(newValue >> Self.placeBits == 0)
+            header.pointee.placeAndShare ^= place ^ newValue
+        }
+    }
+
+    /// For a blob in a table.
+    var queue: UnsafeMutablePointer<QueueTable.Queue>? {
+        get { UnsafeMutablePointer(bitPattern: UInt(place)) }
+        nonmutating set { place = UInt64(UInt(bitPattern: newValue)) }
     }
 
     var count: Int { Int(header.pointee.lengthAndExpiry & (1 << Self.lengthBits - 1)) }

@@ -11,10 +11,11 @@ struct Credentials: Sendable {
     private(set) var tokens: Tokens?
 
     /// A reload may not create a key, because a new pin would lock every client out.
-    init(_ settings: Settings, mayCreateKey: Bool) throws(Failure) {
+    init(_ settings: Settings, shares: Shares, mayCreateKey: Bool) throws(Failure) {
         if let path = settings.tokenFile {
             let name = InputFile.name(of: path)
-            let tokens = try Tokens(file: SavedText.read(path, for: "--token-file"), path: name)
+            let contents = try SavedText.read(path, for: "--token-file")
+            let tokens = try Tokens(file: contents, path: name, maxMemory: settings.maxMemory)
             guard tokens.hasUsableToken else { throw .usage("no line of \(name) can be a token", remedy: Tokens.rule) }
             self.tokens = tokens
         }
@@ -30,13 +31,11 @@ struct Credentials: Sendable {
             tls = try Self.context(chain: [certificate], key: key, path: directory)
             pin = TLSContext.pin(of: certificate.pointer)
         }
+        // Last, so that a reload that fails changes no share.
+        try tokens?.register(with: shares)
     }
 
-    /// For the operator. It never repeats a line, which may be nearly a token.
-    var warning: String? {
-        guard let count = tokens?.unusableCount, count > 0 else { return nil }
-        return "\(count) of the lines in --token-file cannot be a token: \(Tokens.rule)"
-    }
+    var warnings: [String] { tokens?.warnings ?? [] }
 
     private static func selfMade(in directory: String, mayCreateKey: Bool) throws(Failure) -> (Certificate, PrivateKey)
     {

@@ -26,6 +26,8 @@ final class HTTPResponder {
     private var heads = HeadReader()
     private var body = BodyReader(.length(0))
     private var upload: Upload?
+    /// That of the request which is being served.
+    private var share: Share?
     /// The body of a request about wake-ups.
     private var wakeIDs = Bytes()
     private var keepsAlive = true
@@ -62,6 +64,7 @@ final class HTTPResponder {
                 case .head:
                     guard !input.isEmpty, outgoing == nil, output.count < Channel.recordSize else { return }
                     isHead = false
+                    share = nil
                     guard let head = try heads.read(from: &input) else { return }
                     begin(try Request(head, port: port, tokens: context.tokens, desk: context.desk))
                 case .body(let route):
@@ -87,13 +90,14 @@ final class HTTPResponder {
         hasHadRequest = true
         keepsAlive = request.keepsAlive
         isHead = request.isHead
+        share = request.share
         body = BodyReader(request.framing)
         switch request.route {
         case .failure(let refusal):
             // Answering at once spares the client its upload, but then the next request's start is unknown.
             if body.isDone { refuse(refusal) } else { refuseAndClose(refusal) }
         case .success(let route):
-            if case .send = route { upload = Upload(budget: context.store.budget) }
+            if case .send = route { upload = Upload(budget: context.store.budget, share: share) }
             if request.expectsContinue, !body.isDone { output += "HTTP/1.1 100 Continue\r\n\r\n".utf8 }
             phase = .body(route)
         }
@@ -106,9 +110,10 @@ final class HTTPResponder {
                 let blobs = try upload.take()?.finish()
                 guard let blobs else { throw .badBatch }
                 let count = blobs.count
-                let waitingFetch = try context.store.send(blobs, to: queue, now: now)
+                let waitingFetch = try context.store.send(blobs, to: queue, share: share, now: now)
                 if let waitingFetch { context.toResume.append(waitingFetch) }
                 context.metrics.blobsStored.add(count)
+                share?.blobsStored.add(count)
                 answer(.noContent)
             case .fetch(let queue, let wait):
                 let (displaced, hasBlobs) = try context.store.beginFetch(from: queue, by: waiter, now: now)
@@ -142,6 +147,7 @@ final class HTTPResponder {
         switch context.store.collect(from: poll.queue, by: waiter, mayWait: now < poll.end, now: now) {
         case .blobs(let blobs):
             context.metrics.blobsFetched.add(blobs.count)
+            share?.blobsFetched.add(blobs.count)
             output.reserveCapacity(min(Channel.recordSize, 256 + blobs.batchSize))
             answer(.ok, fields: "Content-Type: application/octet-stream\r\nContent-Length: \(blobs.batchSize)\r\n")
             outgoing = blobs
@@ -189,7 +195,10 @@ final class HTTPResponder {
         refuse(refusal)
     }
 
-    private func refuse(_ refusal: Refusal) { answer(refusal.status, fields: refusal.field, text: refusal.text + "\n") }
+    private func refuse(_ refusal: Refusal) {
+        share?.refusals.add(1)
+        answer(refusal.status, fields: refusal.field, text: refusal.text + "\n")
+    }
 
     private func answer(_ status: Status, fields: String = "", text: String) {
         answer(

@@ -5,6 +5,9 @@ enum Limits {
     /// What one queue may hold, so that one absent reader cannot take the whole relay.
     static let queueBytes = 16 << 20
     static let queueBlobs = 4096
+    /// A queue that holds more takes no send while the relay, or the sender's share, is over half full. So what waits for
+    /// absent readers leaves room for those who are fetching.
+    static let crowdedQueueBytes = 1 << 20
     /// In seconds. Under the minute after which proxies commonly cut a silent connection.
     static let longestWait = 55
     /// An idle connection is kept this many times `--client-timeout`.
@@ -20,6 +23,10 @@ enum Limits {
     static let optionSize = 4096
     /// Every request is compared with every token.
     static let tokens = 4096
+    /// Names of tokens, over all reloads. A blob has 15 bits for the number of one.
+    static let shares = 32767
+    /// Room for one blob of the largest size.
+    static let leastShare = 512 << 10
     /// Wake-ups that wait to be passed on: to the waker, or to one push server.
     static let wakeBacklog = 4096
 }

@@ -16,6 +16,8 @@ final class MemoryBudget: Sendable {
     private static let leastHeadroom = 1 << 20
 
     let limit: Int
+    /// A blob that came with a named token is charged to one of these as well.
+    let shares = Shares()
     private let storage = Atomic(0)
     private let service = Atomic(0)
     /// The program itself.
@@ -29,6 +31,11 @@ final class MemoryBudget: Sendable {
 
     var used: Int { storage.load(ordering: .relaxed) + service.load(ordering: .relaxed) }
 
+    /// Of the room for blobs.
+    var isOverHalfFull: Bool { storage.load(ordering: .relaxed) > storageRoom / 2 }
+
+    private var storageRoom: Int { limit - fixed.load(ordering: .relaxed) - limit / 8 }
+
     /// Charges stop a sixteenth short of where the resident size does. So a relay that was full and is partly drained
     /// takes blobs again, into the holes, and stops only if they make it grow.
     func reserve(_ count: Int, for purpose: Purpose) -> Bool {
@@ -38,7 +45,7 @@ final class MemoryBudget: Sendable {
         let isGranted: Bool
         if purpose == .storage {
             isGranted =
-                storage.add(count, ordering: .relaxed).newValue <= room - limit / 8 && resident <= limit - limit / 16
+                storage.add(count, ordering: .relaxed).newValue <= storageRoom && resident <= limit - limit / 16
         } else {
             // Some connections are always let in, or a full relay could never be drained.
             let isOwed = service.add(count, ordering: .relaxed).newValue <= max(Self.leastHeadroom, limit / 32)

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Totals for Prometheus. Nothing here tells one queue or client from another.
+/// Totals for Prometheus. Nothing here tells one queue from another, nor clients apart but by the names of their tokens.
 final class Metrics: Sendable {
     final class Count: Sendable {
         private let total = Atomic(0)
@@ -34,12 +34,34 @@ final class Metrics: Sendable {
         ]
         if let desk { rows.append(("wake_ids", "Wake ids held.", desk.count)) }
         let answers = answers.filter { $0.status != .forbidden || desk is Subscriptions }
-        func heading(_ name: String, _ help: String) -> String {
-            "# HELP dyad_relay_\(name) \(help)\n# TYPE dyad_relay_\(name) "
-                + (name.hasSuffix("_total") ? "counter\n" : "gauge\n")
-        }
         return rows.map { heading($0, $1) + "dyad_relay_\($0) \($2)\n" }.joined()
             + heading("responses_total", "Answers on the relay's port, by status.")
             + answers.map { "dyad_relay_responses_total{status=\"\($0.rawValue)\"} \($1.value)\n" }.joined()
+            + report(on: store.budget.shares.current)
+    }
+
+    private func report(on shares: [Share]) -> String {
+        guard !shares.isEmpty else { return "" }
+        let columns: [(name: String, help: String, value: (Share) -> Int?)] = [
+            ("share_used_bytes", "Memory charged for the blobs that tokens with this name sent.", { $0.used }),
+            ("share_limit_bytes", "The share that the token file gives this name.", { $0.limit }),
+            ("share_blobs_stored_total", "Blobs accepted from this name.", { $0.blobsStored.value }),
+            ("share_blobs_fetched_total", "Blobs handed out to this name.", { $0.blobsFetched.value }),
+            ("share_refusals_total", "Requests of this name that were refused.", { $0.refusals.value }),
+        ]
+        var text = ""
+        for column in columns {
+            text += heading(column.name, column.help)
+            for share in shares {
+                guard let value = column.value(share) else { continue }
+                text += "dyad_relay_\(column.name){name=\"\(share.name)\"} \(value)\n"
+            }
+        }
+        return text
+    }
+
+    private func heading(_ name: String, _ help: String) -> String {
+        "# HELP dyad_relay_\(name) \(help)\n# TYPE dyad_relay_\(name) "
+            + (name.hasSuffix("_total") ? "counter\n" : "gauge\n")
     }
 }

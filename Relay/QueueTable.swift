@@ -76,12 +76,13 @@ final class QueueTable {
     func contains(_ name: QueueName) -> Bool { find(name) != nil }
 
     /// Moves every blob in, or throws and moves none.
-    func append(_ blobs: BlobList, to name: QueueName, expiry: Instant) throws(Refusal) {
+    func append(_ blobs: BlobList, to name: QueueName, expiry: Instant, isCrowded: Bool = false) throws(Refusal) {
         guard !blobs.isEmpty else { return }
         let existing = find(name)
         guard Int(existing?.pointee.count ?? 0) + blobs.count <= Limits.queueBlobs,
             Int(existing?.pointee.byteCount ?? 0) + blobs.byteCount <= Limits.queueBytes
         else { throw .queueFull }
+        if isCrowded, Int(existing?.pointee.byteCount ?? 0) > Limits.crowdedQueueBytes { throw .queueCrowdsOthers }
         guard let queue = existing ?? insert(name) else { throw .relayFull }
         // Threads read the clock before they take the lock, so their times can arrive slightly out of order.
         let expiry = max(expiry, newest?.expiry ?? expiry)
@@ -108,7 +109,7 @@ final class QueueTable {
 
     func expire(now: Instant) {
         guard now >= nextExpiry else { return }
-        while let blob = oldest, blob.expiry <= now, let queue = blob.links.queue {
+        while let blob = oldest, blob.expiry <= now, let queue = blob.queue {
             unlink(front: blob, of: queue)
             blob.free(to: budget)
             removeIfEmpty(queue)
@@ -120,7 +121,7 @@ final class QueueTable {
     // MARK: Blobs
 
     private func push(_ blob: Blob, onto queue: Pointer) {
-        blob.links.queue = queue
+        blob.queue = queue
         blob.links.next = queue.pointee.newest?.links.next ?? blob
         queue.pointee.newest?.links.next = blob
         queue.pointee.newest = blob

@@ -7,9 +7,9 @@ enum Refusal: Error, Equatable {
     case noSuchRoute
     case needsPost, needsGet
     case blobTooLarge, bodyTooLarge
-    case tooFast, queueFull
+    case tooFast, queueFull, queueCrowdsOthers
     case headTooLarge
-    case relayFull
+    case relayFull, shareFull
     case badWakeID, tooManyWakeIDs, badEndpoint, unlistedServer, wakeTableFull
 
     init(_ error: HTTPError) { self = error == .headTooLarge ? .headTooLarge : .malformedRequest }
@@ -22,9 +22,9 @@ enum Refusal: Error, Equatable {
         case .noSuchRoute: .notFound
         case .needsPost, .needsGet: .methodNotAllowed
         case .blobTooLarge, .bodyTooLarge, .tooManyWakeIDs: .contentTooLarge
-        case .tooFast, .queueFull: .tooManyRequests
+        case .tooFast, .queueFull, .queueCrowdsOthers: .tooManyRequests
         case .headTooLarge: .headersTooLarge
-        case .relayFull, .wakeTableFull: .unavailable
+        case .relayFull, .shareFull, .wakeTableFull: .unavailable
         }
     }
 
@@ -42,8 +42,10 @@ enum Refusal: Error, Equatable {
         case .bodyTooLarge: "the body is over 4 MiB: split the batch"
         case .tooFast: "too many requests on this queue: slow down"
         case .queueFull: "a queue holds at most 16 MiB and 4096 blobs: wait until it is fetched"
+        case .queueCrowdsOthers: "memory is short, and this queue holds over 1 MiB: wait until it is fetched"
         case .headTooLarge: "the headers are over 16 KiB: send fewer"
         case .relayFull: "the relay is full: try again later"
+        case .shareFull: "this token's share of the relay is full: try again later, or ask the relay's operator"
         case .badWakeID: "bad wake id: send 64 hex digits in Dyad-Wake, or 32 bytes for each in a body"
         case .tooManyWakeIDs: "the body is over 256 wake ids: send fewer"
         case .badEndpoint: "no endpoint named: send one Dyad-Endpoint header with a push address"
@@ -59,7 +61,9 @@ enum Refusal: Error, Equatable {
         case .needsPost: "Allow: POST\r\n"
         case .needsGet: "Allow: GET, HEAD\r\n"
         case .tooFast, .queueFull: "Retry-After: 1\r\n"
-        case .relayFull, .wakeTableFull: "Retry-After: 5\r\n"
+        // A reader that is there empties the queue within a round trip, and a whole second would throttle its sender.
+        case .queueCrowdsOthers: "Retry-After: 0\r\n"
+        case .relayFull, .shareFull, .wakeTableFull: "Retry-After: 5\r\n"
         default: ""
         }
     }

@@ -15,6 +15,8 @@ struct Request {
     }
 
     let route: Result<Route, Refusal>
+    /// That of its token, if the token has a name.
+    let share: Share?
     let framing: BodyReader.Framing
     let keepsAlive: Bool
     let expectsContinue: Bool
@@ -29,17 +31,20 @@ struct Request {
         keepsAlive = !line.isOldVersion && !head.list("connection", contains: "close")
         expectsContinue = !line.isOldVersion && head.list("expect", contains: "100-continue")
         isHead = line.method.spells("HEAD")
+        var share: Share?
         do throws(Refusal) {
-            let found = try Self.route(line, head, port: port, tokens: tokens, desk: desk)
+            let found = try Self.route(line, head, port: port, tokens: tokens, desk: desk, share: &share)
             if case .length(let length) = framing, length > Batch.sizeLimit { throw .bodyTooLarge }
             route = .success(found)
         } catch {
             route = .failure(error)
         }
+        self.share = share
     }
 
     private static func route(
-        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?
+        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?,
+        share: inout Share?
     ) throws(Refusal) -> Route {
         let path = line.target.prefix { $0 != UInt8(ascii: "?") }
         let isSend = path.spells("/v1/send")
@@ -51,7 +56,7 @@ struct Request {
             return isHealth ? .health : .metrics
         }
         guard line.method.spells("POST") else { throw .needsPost }
-        if let tokens, !tokens.admit(authorization: try? head.value(of: "authorization")) { throw .unauthorized }
+        if let tokens { share = try tokens.admit(authorization: try? head.value(of: "authorization")) }
         if !isForQueue, let desk { return .wake(try desk.request(for: path, head)) }
         guard let queue = head.name(in: "dyad-queue") else { throw .badQueue }
         return isSend ? .send(queue) : .fetch(queue, wait: try wait(in: line.target.dropFirst(path.count + 1)))

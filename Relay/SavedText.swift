@@ -16,7 +16,11 @@ enum SavedText {
 
 extension Bytes {
     /// The lines that are not blank, trimmed, whatever editor saved them.
-    var savedLines: [String] {
-        String(savedText: self).split(whereSeparator: \.isNewline).map { String($0).trimmed }.filter { !$0.isEmpty }
+    var savedLines: [String] { numberedLines.map(\.text) }
+
+    /// The same, with the numbers that an editor shows.
+    var numberedLines: [(number: Int, text: String)] {
+        String(savedText: self).split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).enumerated()
+            .map { (number: $0.offset + 1, text: String($0.element).trimmed) }.filter { !$0.text.isEmpty }
     }
 }

@@ -32,7 +32,7 @@ final class Server {
     /// Returns after SIGTERM or SIGINT.
     func run() throws(Failure) {
         try watchSignals()
-        let credentials = try Credentials(settings, mayCreateKey: true)
+        let credentials = try Credentials(settings, shares: shared.store.budget.shares, mayCreateKey: true)
         let relay = try listen(at: settings.listen, flag: "--listen", for: settings.isWaker ? .waker : .relay)
         var metrics: Listener?
         if let place = settings.metricsListen {
@@ -49,7 +49,7 @@ final class Server {
 
         let address = PublicAddress(settings, boundTo: relay.address, pin: credentials.pin)
         Descriptor.output.say(address.text)
-        for case let warning? in [address.warning, credentials.warning] { report("warning: \(warning)") }
+        for case let warning? in [address.warning] + credentials.warnings { report("warning: \(warning)") }
         if let bound = metrics?.address {
             report("metrics at http://\(Endpoint(host: bound.host, port: bound.port).authority)/metrics")
         }
@@ -111,9 +111,9 @@ final class Server {
 
     private func reload() {
         do {
-            let credentials = try Credentials(settings, mayCreateKey: false)
+            let credentials = try Credentials(settings, shares: shared.store.budget.shares, mayCreateKey: false)
             for mailbox in shared.mailboxes { mailbox.post(.reload(credentials)) }
-            if let warning = credentials.warning { report("warning: \(warning)") }
+            for warning in credentials.warnings { report("warning: \(warning)") }
             // Said after worker 0 has had its turn, so that whoever waits for the line finds the change made.
             loop.soon { self.loop.soon { self.report("reloaded") } }
         } catch {

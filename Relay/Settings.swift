@@ -20,7 +20,7 @@ struct Settings {
         Option("max-memory", "SIZE", help: "the most memory that the process may hold (256M)"),
         Option("ttl", "DUR", help: "how long an unfetched blob is kept (7d)"),
         Option("queue-rate", "N", help: "requests a second on one queue; 0 for no limit (1000)"),
-        Option("token-file", "FILE", help: "serve only clients with one of these tokens, one a line"),
+        Option("token-file", "FILE", help: "serve only these tokens, one a line: TOKEN [name=NAME [share=SIZE]]"),
         Option("metrics-listen", "HOST:PORT", help: "serve Prometheus totals at /metrics there, without TLS"),
         Option("client-timeout", "DUR", help: "how long a client may stall in a handshake, request or answer (20s)"),
         Option("waker", "ADDR", help: "offer wake-ups through this waker; @FILE reads its address"),

@@ -51,12 +51,14 @@ final class Store: Sendable {
     }
 
     /// Stores all the blobs or none. Returns the fetch to resume.
-    func send(_ blobs: BlobList, to name: QueueName, now: Instant) throws(Refusal) -> Waiter? {
+    func send(_ blobs: BlobList, to name: QueueName, share: Share? = nil, now: Instant) throws(Refusal) -> Waiter? {
         let hash = name.hashValue
         return try shard(hash).withLock { shard throws(Refusal) in
             guard shard.limiter.admit(hash, now: now) else { throw .tooFast }
             shard.queues.expire(now: now)
-            try shard.queues.append(blobs, to: name, expiry: Instant(milliseconds: now.milliseconds + lifetime))
+            try shard.queues.append(
+                blobs, to: name, expiry: Instant(milliseconds: now.milliseconds + lifetime),
+                isCrowded: budget.isOverHalfFull || share?.isOverHalfFull == true)
             return shard.waiters[name]
         }
     }

@@ -6,12 +6,14 @@ import Net
 struct Upload {
     private let blobs: BlobList
     private let budget: MemoryBudget
+    private let share: Share?
     private var refusal: Refusal?
     private var prefix = (value: 0, count: 0)
     /// What the last blob still lacks.
     private var missing = 0
 
-    init(budget: MemoryBudget) {
+    init(budget: MemoryBudget, share: Share? = nil) {
+        self.share = share
         self.budget = budget
         blobs = BlobList(budget: budget)
     }
@@ -46,8 +48,7 @@ struct Upload {
         guard count > 0 else { throw .badBatch }
         guard count <= Batch.blobLimit else { throw .blobTooLarge }
         guard blobs.count < Limits.queueBlobs else { throw .queueFull }
-        guard let blob = Blob(count: count, budget: budget) else { throw .relayFull }
-        blobs.append(blob)
+        blobs.append(try Blob(count: count, share: share, budget: budget))
         missing = count
     }
 }

@@ -121,10 +121,10 @@ def test_a_file_that_cannot_hold_what_is_asked_for_is_bad_input(lab, option):
 
 def test_a_line_that_cannot_be_a_token_is_counted_and_never_shown(lab):
     tokens = lab.path("tokens")
-    tokens.write_text("sesame\nswordfish # for Bob\n")
+    tokens.write_text("sesame\nswordfish for Bob\n")
     relay = lab.relay("--token-file", tokens)
     [warning] = eventually(lambda: relay.process.errors)
-    assert "1 of the lines" in warning and "swordfish" not in warning
+    assert "1 of the lines" in warning and "(line 2)" in warning and "swordfish" not in warning
     assert Connection(relay.port).send(new_queue(), b"x", fields="Authorization: Bearer sesame\r\n") == 204
 
 

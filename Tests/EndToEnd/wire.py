@@ -32,6 +32,10 @@ def request(target, queue, body=b"", fields=""):
     )
 
 
+def bearer(token):
+    return f"Authorization: Bearer {token}\r\n"
+
+
 def unverified():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -63,11 +67,11 @@ class Connection:
     def send(self, queue, *blobs, fields=""):
         return self.write(request("/v1/send", queue, batch(*blobs), fields)).read()
 
-    def poll(self, queue, wait=55):
-        return self.write(request(f"/v1/fetch?wait={wait}", queue))
+    def poll(self, queue, wait=55, fields=""):
+        return self.write(request(f"/v1/fetch?wait={wait}", queue, fields=fields))
 
-    def fetch(self, queue):
-        assert self.poll(queue, 0).read() in (200, 204)
+    def fetch(self, queue, fields=""):
+        assert self.poll(queue, 0, fields).read() in (200, 204)
         return unbatch(self.body)
 
     def get(self, target):

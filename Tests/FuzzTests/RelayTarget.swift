@@ -4,8 +4,8 @@ import Basics
 @testable import dyad_relay
 
 extension Target {
-    /// What a client can send to a relay.
-    static let relay = Self("relay", [requests, uploads])
+    /// What a client can send to a relay, and what else it reads.
+    static let relay = Self("relay", [requests, uploads, tokenFiles])
 }
 
 private let sampleBatch: Bytes = [0, 0, 0, 2, 7, 7, 0, 0, 0, 1, 9]
@@ -39,14 +39,15 @@ private let requests = Parser(
     let budget = MemoryBudget(limit: 8 << 20)
     let answers = try answers(to: [bytes[...]], mode: mode, budget: budget)
     try require(answers == FuzzTests.answers(to: bytes.pieces, mode: mode, budget: budget), "cuts change no answer")
-    try require(budget.used == 0, "all memory is given back")
+    try require(budget.used == 0 && budget.shares.current.allSatisfy { $0.used == 0 }, "all memory is given back")
     _ = try accepted(answers.firstRange(of: "HTTP/1.1 200".bytes))
 }
 
 /// Does what a `Connection` does, and lets each wait run out.
 private func answers(to pieces: [ArraySlice<UInt8>], mode: UInt8, budget: MemoryBudget) throws -> Bytes {
     let store = Store(budget: budget, lifetime: .minutes(2), queueRate: 0)
-    let tokens = mode & 1 == 0 ? nil : try Tokens(file: "t".bytes, path: "")
+    var tokens = mode & 1 == 0 ? nil : try Tokens(file: "t name=n share=1M".bytes, path: "", maxMemory: budget.limit)
+    try tokens?.register(with: budget.shares)
     let port = [Port.relay, .metrics, .waker][Int(mode / 2 % 3)]
     // A desk only notes what is to be sent, and nothing here sends it.
     let desk: any WakeDesk =
@@ -84,4 +85,17 @@ private let uploads = Parser("uploads", seeds: [sampleBatch]) { input in
     var output = Bytes()
     while try !accepted(list).isEmpty { list?.drain(into: &output, upTo: output.count + 9) }
     try require(output == input, "a batch leaves as it came")
+}
+
+private let tokenFiles = Parser(
+    "token files", seeds: ["# staff\nt\nu # note\nv name=a share=1.5M\nw NAME=b\tshare=25% # c\nx name=a\n".bytes]
+) { input in
+    let shares = Shares()
+    var tokens = try Tokens(file: input, path: "", maxMemory: 1 << 28)
+    try tokens.register(with: shares)
+    for share in shares.current {
+        try require(!share.name.utf8.contains { $0 <= 0x22 || $0 == 0x5c }, "a name cannot break out of its label")
+        let isAdmitted = (try? [tokens.admit(authorization: ("Bearer " + share.name).bytes[...])]) != nil
+        try require(!isAdmitted, "no name is a token")
+    }
 }

@@ -97,5 +97,5 @@ private let names = Parser(
         "an offered name is a plain file name")
     try require(FileRecord.safeName(name).systemBytes == name.systemBytes, "a safe name stays as it is")
     try require(String(systemBytes: input).systemBytes == input, "a path keeps its bytes")
-    _ = try Tokens(file: input, path: "")
+    _ = try Tokens(file: input, path: "", maxMemory: 1 << 28)
 }
