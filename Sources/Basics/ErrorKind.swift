@@ -28,6 +28,7 @@ extension ErrorKind {
     package static let beingOpened = Self(name: "being-opened")
     package static let busy = Self(name: "busy")
     package static let cancelled = Self(name: "cancelled")
+    package static let cannotLeave = Self(name: "cannot-leave")
     package static let cannotCopy = Self(name: "cannot-copy")
     package static let changedOnDisk = Self(name: "changed-on-disk")
     package static let clockSkew = Self(name: "clock-skew")

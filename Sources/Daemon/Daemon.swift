@@ -141,6 +141,8 @@ package final class Daemon: LocalNetworkDelegate {
     func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool {
         !isStopping && deviceToChange().receive(blob, from: mailbox)
     }
+    func received(_ blob: Bytes, for errand: Errand.ID) { deviceToChange().receive(blob, for: errand) }
+    func finished(errand: Errand.ID, _ outcome: Errand.Outcome) { deviceToChange().finish(errand: errand, outcome) }
     func drained(_ mailbox: Mailbox) { deviceToChange().drained(mailbox) }
     func regained(_ mailbox: Mailbox) { deviceToChange().regained(mailbox) }
     func displaced(_ mailbox: Mailbox) { deviceToChange().displaced(mailbox) }
@@ -219,6 +221,9 @@ package final class Daemon: LocalNetworkDelegate {
         case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
         case .ignore(let mailbox): transport.ignore(mailbox)
         case .expectQueues(let count, let relay): transport.expectQueues(count: count, on: relay)
+        case .run(let errand): transport.errands.run(errand)
+        case .cancel(let errand): transport.errands.cancel(errand)
+        case .bellsChanged: openVault.wakeUps.planSoon()
         case .notice(let notice): serve(notice)
         }
     }

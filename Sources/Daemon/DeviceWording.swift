@@ -89,6 +89,10 @@ extension DeviceError {
             Failure(
                 .failed, kind, "\(name(id)) has not read the last \(Limits.outbox >> 20) MiB of messages",
                 remedy: "wait until some are read, or drop some with 'dyad outbox' and 'dyad cancel'")
+        case .cannotLeave:
+            Failure(.failed, kind, "the message cannot be left at a relay", remedy: "see 'dyad status'")
+        case .tooManySendKeys:
+            Failure(.failed, kind, "there are \(Limits.sendKeys) send keys already", remedy: "revoke one")
         case .noSuchMessage(let id):
             Failure(
                 .failed, kind, "message \(id) is not in the outbox", remedy: "it may be read already; see 'dyad outbox'"

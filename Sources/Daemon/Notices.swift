@@ -30,6 +30,7 @@ extension Daemon {
             serveReaders()
             announce("New message") { [self] in newMessage(from: id) }
         case .state(let id, let state, let contact): report(id, state, contact)
+        case .left, .cannotLeave: break
         case .terms(let id, let term, let change):
             guard let contact = view.contact(id) else { return }
             addEvent(

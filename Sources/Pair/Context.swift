@@ -2,7 +2,7 @@ import Basics
 import Primitives
 import Wire
 
-/// A state machine that owns mailboxes and a timer: a contact, an invitation or a join.
+/// A state machine that owns mailboxes and a timer: a contact, a send key, an invitation or a join.
 protocol Party: AnyObject {
     func receive(_ blob: Bytes, from mailbox: Mailbox)
     /// A sweep found the mailbox empty.
@@ -50,6 +50,13 @@ final class Context {
     private(set) var sought: Set<Mailbox> = []
     /// Whether its owner has turned the local network on.
     var usesLAN: Bool
+    /// Whether this device is the link of a move, and so joins only with the pairing code of one.
+    var isLink = false
+    var errands = OpenErrands()
+    var provenTime = ProvenTime()
+    var lookPace = LookPace()
+    /// The device is about to stop, and fetches no more letters.
+    var isClosing = false
     /// Parties that have something to do. An array, so that a simulation can be replayed exactly.
     private(set) var scheduled: [any Party] = []
     private var scheduledIDs: Set<ObjectIdentifier> = []
@@ -81,6 +88,9 @@ final class Context {
         pairings = consume draft
         pairings.settle()
     }
+
+    /// Whether contacts get letterboxes and letters. Send keys do not depend on it.
+    var usesLetters: Bool { capabilities.contains(.letters) && !isLink && pairings.usesLetters }
 
     func report(_ notice: Notice) { effects.append(.notice(notice)) }
 
@@ -145,6 +155,7 @@ final class Context {
     func forgetParties() {
         routes = [:]
         scheduled = []
+        errands = OpenErrands()
     }
 }
 

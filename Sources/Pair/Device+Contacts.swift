@@ -49,8 +49,8 @@ extension Device {
     package func join(_ name: String, pairingCode: PairingCode, requireHybrid: Bool = false) throws(DeviceError)
         -> String
     {
-        guard pairingCode.flags.contains(.move) == isLink else {
-            throw isLink ? .pairingCodeIsNotForMove : .pairingCodeIsForMove
+        guard pairingCode.flags.contains(.move) == context.isLink else {
+            throw context.isLink ? .pairingCodeIsNotForMove : .pairingCodeIsForMove
         }
         guard pairingCode.inviterKey != pairings.identity.publicKey else { throw .ownPairingCode }
         if requireHybrid || pairingCode.flags.contains(.requiresHybrid) { try checkHybrid() }
@@ -141,19 +141,20 @@ extension Device {
     // MARK: Names
 
     /// What two names that match have in common.
-    private static func key(for name: String) -> String { name.trimmed.lowercased() }
+    static func key(for name: String) -> String { name.trimmed.lowercased() }
 
     private func openInvitation(named name: String) -> Inviting? {
         let key = Self.key(for: name)
         return invitations.first { $0.invitation.state == .open && $0.invitation.name.lowercased() == key }
     }
 
-    /// Returns the name as it will be stored, if no contact, join or open invitation but `invitation` has it.
-    private func freeName(_ text: String, exceptFor invitation: Inviting? = nil) throws(DeviceError) -> String {
+    /// Returns the name as it will be stored, if no contact, send key, join or open invitation but `invitation` has it.
+    func freeName(_ text: String, exceptFor invitation: Inviting? = nil) throws(DeviceError) -> String {
         let name = try Self.validName(text)
         let key = name.lowercased()
         let isJoining = joins.contains { $0.name.lowercased() == key }
-        guard names[key] == nil, openInvitation(named: name) === invitation, !isJoining else { throw .nameTaken(name) }
+        guard names[key] == nil, sendKeyID(named: name) == nil, openInvitation(named: name) === invitation, !isJoining
+        else { throw .nameTaken(name) }
         return name
     }
 

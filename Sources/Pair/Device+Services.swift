@@ -10,6 +10,8 @@ package struct Presence {
     /// It has acknowledged everything that asked for an answer.
     package let hasAnswered: Bool
     package let queuedMessages: Int
+    /// It rises when letters are left for a sender that may be gone in a moment.
+    package let hurriedLetters: Int
 }
 
 /// What services use of a device, beside its records and status.
@@ -41,9 +43,10 @@ extension Device {
         let hasSession = peer.hasSession
         return Presence(
             wantsWakeUps: peer.contact.wantsWakeUps,
-            isAway: peer.canConnect && (!hasSession || peer.delivery.silentSince != nil),
+            isAway: peer.canConnect && peer.isAway,
             hasAnswered: hasSession && peer.delivery.probeDue == nil,
-            queuedMessages: peer.delivery[outbox: .messages].queuedCount)
+            queuedMessages: peer.delivery[outbox: .messages].queuedCount,
+            hurriedLetters: peer.letters.sender.hurriedCount)
     }
 
     /// Sends a packet that the contact must acknowledge, so that its `Presence` shows whether it is there.

@@ -9,11 +9,12 @@ extension Device {
     /// All or none. Nil removes a setting.
     package func set(_ changes: [String: String?]) throws(Failure) {
         let requiredVerified = pairings.requiresVerified
+        let usedLetters = pairings.usesLetters
         try context.commit { pairings in
             for (key, value) in changes { pairings.settings[key] = value }
         }
         useLAN(pairings.usesLAN)
-        if pairings.requiresVerified != requiredVerified { parties.forEach(context.schedule) }
+        if pairings.requiresVerified != requiredVerified || pairings.usesLetters != usedLetters { restateTerms() }
     }
 
     /// Replaces the security events that are kept until someone has seen them.

@@ -26,7 +26,15 @@ package struct PeerStatus {
     /// The local network carries both ways, whether or not a relay does too.
     package let isNearby: Bool
     package let queued: Int
+    /// Those of `queued` whose letter a relay holds.
+    package let left: Int
     package let unread: Int
+    /// Those of `unread` whose letter a relay holds.
+    package let unreadLetters: Int
+    /// Letters that have come, and wait for an earlier message.
+    package let waitingLetters: Int
+    /// What keeps every letter to this contact from being left.
+    package let letterObstacle: LetterObstacle?
     /// The peer has so much unread that it takes no more.
     package let isHeldBack: Bool
     /// Messages wait until the contact is verified.
@@ -70,14 +78,18 @@ extension PeerStatus {
         }
 
         queued = outbox.queuedCount
+        left = peer.letters.sender.leftCount(in: outbox)
         unread = peer.conversation.unread.count
+        unreadLetters = peer.letters.receiver.unreadCount
+        waitingLetters = peer.letters.receiver.waitingCount
+        letterObstacle = peer.letters.obstacle(for: peer)
         // Until its first packet, which brings its statement, a peer's room is 0 only because it is unknown.
         isHeldBack = connection == .connected && outbox.isHeldBack && peer.terms.theirs != nil
         isWithholding = outbox.isWithholding
         knowsOfCopy = peer.sessions.knowsOfCopy(at: now)
         peerLifetime = peer.terms.theirs?.currentLifetime.duration
         capabilities = peer.terms.theirs?.capabilities
-        memory = Packet.Lane.allCases.reduce(peer.conversation.history.cost) { sum, lane in
+        memory = Packet.Lane.allCases.reduce(peer.conversation.history.cost + peer.letters.receiver.cost) { sum, lane in
             sum + peer.delivery[outbox: lane].cost + peer.delivery[inbox: lane].cost
         }
     }

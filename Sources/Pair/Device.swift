@@ -9,17 +9,18 @@ import Wire
 package final class Device {
     let context: Context
     private(set) var peers: [Contact.ID: Peer] = [:]
+    var keyHolders: [Contact.ID: KeyHolder] = [:]
     var invitations: [Inviting] = []
     var joins: [Joining] = []
     var guest: Guest?
     /// While it is suspended it has no peers, invitations or joins, and watches none of their mailboxes.
     private var isSuspended = true
-    /// Whether this device is the link of a move, and so joins only with the pairing code of one.
-    var isLink = false
     /// Each contact, by its name in lower case.
     var names: [String: Contact.ID] = [:]
-    /// Peers with a message that is unread here or not yet delivered there.
+    /// Peers with a message that only this run has: see `holdsMessages`.
     private(set) var busy: Set<Contact.ID> = []
+    /// Contacts and send keys with an unread message.
+    private(set) var withUnread: Set<Contact.ID> = []
     /// Each contact, by the id of our run towards it, with which a message's id starts.
     private(set) var runs: [RunID: Contact.ID] = [:]
     private var timers = Timers()
@@ -62,6 +63,7 @@ package final class Device {
             joins.append(
                 Joining(name: contact.name, pairingCode: pairingCode, suites: suites, pending: contact, device: self))
         }
+        for key in pairings.sendKeys { keyHolders[key.id] = KeyHolder(key, context: context) }
         invitations = pairings.invitations.map { Inviting($0, device: self) }
     }
 
@@ -70,7 +72,8 @@ package final class Device {
             context.report(.pairingFailed(name: open.invitation.name, .revoked))
         }
         for join in joins { context.report(.pairingFailed(name: join.name, .revoked)) }
-        for peer in pairings.contacts.compactMap({ peers[$0.id] }) { forget(peer, .moved) }
+        for peer in orderedPeers { forget(peer, .moved) }
+        for holder in orderedKeyHolders { forget(holder) }
         for (mailbox, party) in context.routes where party !== guest { context.ignore(mailbox) }
         // A timer would keep its party, and with it this device's keys, in memory.
         for party in invitations as [any Party] + joins { timers.set(nil, for: party) }
@@ -118,6 +121,7 @@ package final class Device {
 
     /// An answer about this mailbox bore the relay's time.
     package func relayTold(unixTime: Int64, on mailbox: Mailbox) {
+        context.provenTime.noteRelay(unixTime: unixTime, at: now.instant)
         context.routes[mailbox]?.relayTold(unixTime: unixTime, on: mailbox)
     }
 
@@ -142,6 +146,13 @@ package final class Device {
 
     /// Asks for every mailbox again, for a driver that stopped watching them for a while.
     package func watchAgain() {
+        context.isClosing = false
+        failErrands()
+        context.effects.append(.bellsChanged)
+        for holder in orderedKeyHolders {
+            holder.regained()
+            context.schedule(holder)
+        }
         for (mailbox, party) in context.routes {
             guard !context.sought.contains(mailbox) else {
                 reach(mailbox, isConnected: false)
@@ -172,29 +183,35 @@ package final class Device {
     package func takeChangedContacts() -> [Contact.ID] { changedContacts.takeAll() }
 
     private func advance(_ party: any Party) {
-        let peer = party as? Peer
         // A party may have been removed since it was scheduled.
-        let isPresent = if let peer { peers[peer.contact.id] === peer } else { isAmongOthers(party) }
-        guard isPresent else { return }
+        guard isPresent(party) else { return }
         let next = party.advance()
         timers.set(next, for: party)
-        guard let peer else { return }
+        if let peer = party as? Peer {
+            noteTurn(of: peer)
+        } else if let holder = party as? KeyHolder {
+            withUnread.set(holder.key.id, isMember: holder.conversation.unread.count > 0)
+        }
+    }
+
+    private func noteTurn(of peer: Peer) {
         let id = peer.contact.id
         changedContacts.insert(id)
-        if peer.holdsMessages {
-            busy.insert(id)
-        } else {
-            busy.remove(id)
-        }
+        busy.set(id, isMember: peer.holdsMessages)
+        withUnread.set(id, isMember: peer.conversation.unread.count > 0)
         // A join ends once its contact is confirmed.
         if peer.contact.pending == nil { joins.filter { $0.contactID == id }.forEach(context.schedule) }
     }
 
     /// In a fixed order, so that a simulation can be replayed exactly.
-    var parties: [any Party] { pairings.contacts.compactMap { peers[$0.id] } + others }
+    var parties: [any Party] { orderedPeers as [any Party] + orderedKeyHolders + others }
+    var orderedPeers: [Peer] { pairings.contacts.compactMap { peers[$0.id] } }
+    var orderedKeyHolders: [KeyHolder] { pairings.sendKeys.compactMap { keyHolders[$0.id] } }
 
-    private func isAmongOthers(_ party: any Party) -> Bool {
-        party === guest || invitations.contains { $0 === party } || joins.contains { $0 === party }
+    private func isPresent(_ party: any Party) -> Bool {
+        if let peer = party as? Peer { return peers[peer.contact.id] === peer }
+        if let holder = party as? KeyHolder { return keyHolders[holder.key.id] === holder }
+        return party === guest || invitations.contains { $0 === party } || joins.contains { $0 === party }
     }
 
     private var others: [any Party] { invitations as [any Party] + joins + (guest.map { [$0] } ?? []) }
@@ -218,11 +235,27 @@ package final class Device {
         runs[peer.delivery.run] = nil
         timers.set(nil, for: peer)
         busy.remove(id)
+        withUnread.remove(id)
+        context.report(.removed(id))
+    }
+
+    func forget(_ holder: KeyHolder) {
+        let id = holder.key.id
+        holder.close()
+        keyHolders[id] = nil
+        timers.set(nil, for: holder)
+        withUnread.remove(id)
         context.report(.removed(id))
     }
 
     func peer(_ id: Contact.ID) throws(DeviceError) -> Peer {
         guard let peer = peers[id] else { throw .contactRemoved }
         return peer
+    }
+}
+
+extension Set {
+    fileprivate mutating func set(_ element: Element, isMember: Bool) {
+        if isMember { insert(element) } else { remove(element) }
     }
 }

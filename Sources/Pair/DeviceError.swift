@@ -27,6 +27,8 @@ package enum DeviceError: TypedError, Equatable {
     case messageTooLarge
     case outboxFull(Contact.ID)
     case noSuchMessage(MessageID)
+    case cannotLeave(LetterObstacle, Contact.ID)
+    case tooManySendKeys
 
     /// A pair has from one to `PairingCode.relayLimit` relays.
     case relayCountOutOfRange
@@ -47,7 +49,8 @@ package enum DeviceError: TypedError, Equatable {
         case .badName: .badName
         case .nameTaken: .nameTaken
         case .noOpenInvitation: .noSuchCode
-        case .noRoomToPair, .tooManyProposals: .tooMany
+        case .noRoomToPair, .tooManyProposals, .tooManySendKeys: .tooMany
+        case .cannotLeave(let obstacle, _): obstacle.kind
         case .pairingCodeLifeOutOfRange, .relayCountOutOfRange, .tooManyConfiguredRelays, .lifetimeOutOfRange: .usage
         case .ownPairingCode: .ownCode
         case .pairingCodeIsForMove, .pairingCodeIsNotForMove: .wrongKindOfCode

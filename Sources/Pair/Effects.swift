@@ -27,6 +27,11 @@ package enum Effect {
     case ignore(Mailbox)
     /// This many new queues will be used in a moment, so connections for them can be made now. It may be ignored.
     case expectQueues(count: Int, on: RelayAddress)
+    /// Carry it out once, and `finish` it.
+    case run(Errand)
+    case cancel(Errand.ID)
+    /// A send key has come or gone. A contact's bells change only with the mailboxes that are polled.
+    case bellsChanged
     case notice(Notice)
 }
 
@@ -37,11 +42,15 @@ package enum Notice {
     case security(SecurityEvent, name: String)
     /// The first session with this run of the contact's daemon.
     case connected(Contact.ID)
-    /// The contact is gone, because it was removed or because this device has moved.
+    /// The contact or send key is gone, because it was removed or because this device has moved.
     case removed(Contact.ID)
     /// There are new unread messages.
     case arrived(Contact.ID)
     case state(MessageID, MessageState, Contact.ID)
+    /// A relay holds that message's letter.
+    case left(MessageID, Contact.ID)
+    /// The message stays queued. After a relay's failure, its letter is tried again.
+    case cannotLeave(MessageID, LetterObstacle, Contact.ID)
     case terms(Contact.ID, Term, TermChange)
     case pong(Contact.ID, ping: UInt64)
     /// A service's record. Its first byte says whose: see `RecordKinds`.

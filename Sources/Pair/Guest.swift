@@ -50,7 +50,7 @@ extension Device {
         let device = Device(
             pairings, canRunHybrid: context.suites.contains(.hybrid), capabilities: context.capabilities,
             entropy: entropy, now: now, save: save)
-        device.isLink = true
+        device.context.isLink = true
         device.useLAN(context.usesLAN)
         guest = Guest(device, host: context)
         return device
@@ -72,7 +72,8 @@ extension Device {
             case .seek(let mailbox): context.seek(mailbox, for: guest)
             case .ignore(let mailbox): context.ignore(mailbox)
             case .post, .expectQueues, .notice(.security), .notice(.cannotStore): context.effects.append(effect)
-            case .notice: break
+            // A link leaves no letters, so it has no errands.
+            case .notice, .run, .cancel, .bellsChanged: break
             }
         }
     }

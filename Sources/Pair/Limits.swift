@@ -5,6 +5,7 @@ package enum Limits {
     package static let contacts = 10_000
     /// Pairing codes that have not expired, and separately joins in progress.
     package static let pairingCodes = 1000
+    package static let sendKeys = 1000
     package static let nameLength = 64
     package static let configuredRelays = 8
 
@@ -25,6 +26,10 @@ package enum Limits {
     static let controlBacklog = 8 << 20
     /// Past it the bulk lane asks for no more, whatever the peer says of their delivery.
     static let bulkBacklog = window + (2 << 20)
+
+    /// What the unread letters for one contact may take of a relay, both copies counted.
+    package static let letterBytes = 4 << 20
+    package static let letterBlobs = 1000
 
     package static let unreadLife = Duration.days(7)
     package static let defaultLifetime = Duration.hours(24)

@@ -6,6 +6,7 @@ import Wire
 /// passes frames and news between them.
 ///
 ///     blob -> paths -> envelope -> sessions -> packet -> delivery -> conversation, terms or a service
+///                                            letters -> conversation
 final class Peer: Party {
     /// Each kind of security event is raised at most this often, so that repeats cannot bury other events.
     private static let alarmPause = Duration.hours(1)
@@ -16,7 +17,8 @@ final class Peer: Party {
     var paths: Paths
     var sessions: SessionKeeper
     var delivery: Delivery
-    private(set) var conversation: Conversation
+    let conversation: Conversation
+    let letters: PeerLetters
     private(set) var terms = TermsExchange()
     private var rekeying = Rekeying()
     private var pings = Pings()
@@ -39,7 +41,8 @@ final class Peer: Party {
         self.context = context
         paths = Paths(pairKey: contact.pairKey, role: contact.role, context: context)
         delivery = Delivery(run: run)
-        conversation = Conversation(with: contact.id, context: context)
+        conversation = Conversation(with: contact.id, stored: contact.letters.incoming, context: context)
+        letters = PeerLetters(contact, run: run, conversation: conversation, context: context)
 
         let setup = HandshakeSetup.reconnecting(with: contact, identity: context.pairings.identity)
         switch contact.role {
@@ -72,8 +75,14 @@ final class Peer: Party {
     var canConnect: Bool { context.suites.contains(contact.suite) }
     var hasSession: Bool { sessions.current != nil }
     var wantedRelays: [RelayAddress] { contact.relaysToUse(configured: context.pairings.relays) }
-    /// Whether a message is unread here, or not yet delivered there.
-    var holdsMessages: Bool { conversation.unread.count + delivery[outbox: .messages].queuedCount > 0 }
+    /// There is no session, or an answer is overdue.
+    var isAway: Bool { !hasSession || delivery.silentSince != nil }
+
+    /// Whether a message that has no letter is unread here, or not yet delivered there.
+    var holdsMessages: Bool {
+        conversation.unread.count > letters.receiver.unreadCount
+            || delivery[outbox: .messages].queuedCount > letters.sender.leftCount(in: delivery[outbox: .messages])
+    }
 
     // MARK: What the device asks
 
@@ -89,22 +98,38 @@ final class Peer: Party {
     func adopt(_ stored: Contact) {
         contact = stored
         terms.contactChanged()
+        letters.review()
+        delivery[outbox: .messages].withholding = withholding
         context.schedule(self)
     }
 
-    /// Returns whether the message was unread.
-    func markRead(_ id: MessageID) -> Bool { conversation.markRead(id, delivery: &delivery) }
+    func markRead(_ id: MessageID) {
+        conversation.markRead(id)
+        passOnReleases()
+        context.schedule(self)
+    }
 
-    func report(_ changes: [Outbox.Change]) { conversation.report(changes, of: delivery.run) }
+    func leave(_ numbers: [UInt64]) {
+        letters.sender.leave(numbers.compactMap(delivery[outbox: .messages].message(_:)), because: .request)
+    }
+
+    func report(_ changes: [Outbox.Change]) {
+        letters.sender.note(changes)
+        conversation.report(changes, of: delivery.run)
+    }
 
     func ping(id: UInt64) {
         pings.add(id, answeredWith: delivery.nextPacket)
         delivery.ask(.onEveryRelay)
     }
 
-    /// Fails every message that is not read yet, and lets go of the mailboxes.
+    /// Fails every message that is not read yet, and lets go of the mailboxes. A letter is not lost by a move.
     func close(reason: MessageState.Reason) {
-        report(delivery[outbox: .messages].messages.map { Outbox.Change(number: $0.number, state: .failed(reason)) })
+        let failed = delivery[outbox: .messages].messages.filter {
+            reason != .moved || !letters.sender.isLeft($0.number)
+        }
+        report(failed.map { Outbox.Change(number: $0.number, state: .failed(reason)) })
+        letters.close()
         paths.close()
     }
 
@@ -120,7 +145,7 @@ final class Peer: Party {
 
     func reach(_ mailbox: Mailbox, isConnected: Bool) {
         paths.reach(mailbox, isConnected: isConnected)
-        if isConnected { regained() }
+        if isConnected { hurry() }
     }
 
     func pollWasDisplaced() {
@@ -130,6 +155,11 @@ final class Peer: Party {
     }
 
     func regained() {
+        letters.relayIsBack()
+        hurry()
+    }
+
+    private func hurry() {
         sessions.hurry(at: now)
         if hasSession { delivery.probeSoon(at: now) }
     }
@@ -149,8 +179,11 @@ final class Peer: Party {
             let freshBefore = context.freshPackets
             receive(ratchetPayload: envelope.payload, from: mailbox)
             paths.heardPayload(envelope.payload, isNew: context.freshPackets > freshBefore, by: mailbox.relay)
-        case .letter, .notice:
-            break
+        case .notice:
+            guard let notice = try? LetterNotice(Fields(envelope.payload)) else { return }
+            letters.receiver.heard(notice, by: mailbox.relay)
+        case .letter:
+            break  // It belongs in a letterbox's queues, under another key.
         }
     }
 
@@ -191,12 +224,28 @@ final class Peer: Party {
         for id in answeredPings { context.report(.pong(contact.id, ping: id)) }
         report(news.changes)
         for lane in Packet.Lane.recordLanes {
-            for case .message(let footprint, let record) in news.arrivals[lane] ?? [] {
+            for case .message(let footprint, let record, _) in news.arrivals[lane] ?? [] {
                 delivery[inbox: lane].markRead(footprint)
                 receive(record: record)
             }
         }
-        conversation.take(news.arrivals[.messages] ?? [], from: packet.from, delivery: &delivery)
+        if packet.remarks?.hasLeftLetter == true { conversation.noteLetter(of: packet.from, on: context.now.day) }
+        conversation.take(news.arrivals[.messages] ?? [], from: packet.from)
+        passOnReleases()
+    }
+
+    /// Gives back the room of the messages that the conversation has let go of, and tells their sender.
+    private func passOnReleases() {
+        for release in conversation.takeReleases() {
+            if release.isFinished { letters.receiver.finished(release.id) }
+            guard let footprint = release.footprint else { continue }
+            if release.isFinished, release.id.run == delivery.peerRun {
+                delivery[inbox: .messages].markRead(footprint)
+            } else {
+                delivery[inbox: .messages].release(footprint)
+            }
+            if release.isFinished { delivery.ask(.wanted) }
+        }
     }
 
     private func receive(record: Bytes) {
@@ -208,7 +257,7 @@ final class Peer: Party {
 
     func advance() -> Instant? {
         let termsDeadline = settleTerms()
-        conversation.expire(lifetime: contact.lifetime.value.duration, delivery: &delivery)
+        expireMessages()
         if let session = rekeying.sessionToRetry(at: now) { adopt(session) }
         paths.refresh(for: self, breadth: breadth)
         probeForNextKeys()
@@ -217,23 +266,35 @@ final class Peer: Party {
         reviewPaths()
         delivery[outbox: .messages].withholding = withholding
         delivery.hasSeveralWays = paths.present.relays.count + paths.present.local.reached.count > 1
+        let lettersDeadline = letters.advance(for: self)
+        passOnReleases()
         if hasSession { sendPackets() }
         return earliest(
-            termsDeadline, conversation.expiry(lifetime: contact.lifetime.value.duration),
+            termsDeadline, lettersDeadline, conversation.expiry(lifetime: contact.lifetime.value.duration),
             delivery[outbox: .messages].expiry, rekeying.deadline, paths.deadline, sessions.deadline,
             hasSession ? delivery.probeDue : nil)
+    }
+
+    private func expireMessages() {
+        let failed = delivery[outbox: .messages].expire(at: now)
+        // The floor has risen, and the peer must hear of that to drop its copies.
+        if !failed.isEmpty { delivery.ask(.wanted) }
+        report(failed)
+        conversation.expire(lifetime: contact.lifetime.value.duration)
+        passOnReleases()
     }
 
     /// A peer that does not answer may have restarted as an earlier release, so what it listed no longer counts.
     private var breadth: Rotation.Breadth {
         guard contact.pending == nil else { return .wide }
-        let isAnswering = hasSession && delivery.silentSince == nil
-        return isAnswering && terms.theirs?.capabilities.contains(.relayDay) == true ? .narrow : .normal
+        return !isAway && terms.theirs?.capabilities.contains(.relayDay) == true ? .narrow : .normal
     }
 
     /// Returns when to try again, if it had to wait.
     private func settleTerms() -> Instant? {
-        let settlement = terms.settle(contact, hasSession: hasSession, in: context)
+        let settlement = terms.settle(
+            contact, hasSession: hasSession, isClockRight: paths.present.relayClocks.vouch(for: context.now),
+            in: context)
         switch settlement {
         case .nothingToDo:
             return nil
@@ -241,10 +302,11 @@ final class Peer: Party {
             return until
         case .settled(let stored):
             contact = stored
+            letters.review()
             let relays = wantedRelays
             if relays != paths.present.relays {
                 paths.use(relays)
-                regained()
+                hurry()
             }
             guard delivery.peerRun != nil else { return nil }
             return terms.tell(about: contact, on: &delivery[outbox: .control], in: context)
@@ -259,7 +321,7 @@ final class Peer: Party {
         }
         paths.reviewLocalPath(isAnswerOverdue: hasSession && delivery.isOverdue(at: now))
         // Packets may be stuck on the direct path that we are leaving, and the answer to a probe shows which.
-        if delivery.path == .direct, paths.kind == .relayed, delivery.silentSince == nil { regained() }
+        if delivery.path == .direct, paths.kind == .relayed, delivery.silentSince == nil { hurry() }
         delivery.use(paths.kind)
     }
 
@@ -271,7 +333,10 @@ final class Peer: Party {
     private func sendPackets() {
         while true {
             let next = delivery.takePacket(at: now)
-            guard let (packet, route) = next else { return }
+            guard case (var packet, let route)? = next else { return }
+            if context.capabilities.contains(.letters), terms.theirs?.capabilities.contains(.letters) == true {
+                packet.remarks = Packet.Remarks(hasLeftLetter: letters.sender.hasLeftAny)
+            }
             let envelope = sessions.seal(packet.padded(overhead: Session.overhead), entropy: context.entropy)
             guard let envelope else { return }
             if packet.carriesPieces { sessions.carriedPieces(at: now) }

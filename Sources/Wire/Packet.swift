@@ -31,6 +31,8 @@ package struct Packet: Equatable {
         package let number: UInt64
         package var flags: Flags
         package var body: Bytes
+        /// For a message's first piece, the Unix time at which it was queued. It travels in the packet's remarks.
+        package var sent: Int64?
 
         package init(number: UInt64, flags: Flags, body: Bytes) {
             self.number = number
@@ -85,6 +87,8 @@ package struct Packet: Equatable {
     package let seen: UInt64
     package var answer: Answer
     package var sections: [Lane: Section] = [:]
+    /// Nil for a peer that has not listed the capability. Its pieces' times then stay behind too.
+    package var remarks: Remarks?
 
     package init(from: RunID, to: RunID, number: UInt64, seen: UInt64, answer: Answer) {
         self.from = from
@@ -100,11 +104,14 @@ package struct Packet: Equatable {
             from: try reader.bigEndian(), to: try reader.bigEndian(), number: try reader.varint(),
             seen: try reader.varint(),
             answer: Answer(rawValue: try reader.byte()) ?? .wanted)
+        var remarksPart: ByteReader?
         while !reader.isAtEnd {
-            let lane = Lane(rawValue: try reader.byte())
+            let number = try reader.byte()
             let body = try reader.part()
-            if let lane { sections[lane] = try Self.section(body) }
+            if let lane = Lane(rawValue: number) { sections[lane] = try Self.section(body) }
+            if number == Remarks.lane { remarksPart = body }
         }
+        if let remarksPart { try readRemarks(remarksPart) }
     }
 
     package var encoded: Bytes {
@@ -131,6 +138,7 @@ package struct Packet: Equatable {
                 bytes.append(sized: piece.body)
             }
         }
+        appendRemarks(to: &bytes)
         return bytes
     }
 
@@ -165,15 +173,8 @@ package struct Packet: Equatable {
         for number in [section.floor, section.receipt.deliveredBelow, section.receipt.room] {
             bytes.append(varint: number)
         }
-        for ranges in [section.receipt.read, section.receipt.held] {
-            bytes.append(varint: UInt64(ranges.count))
-            var end: UInt64 = 0
-            for range in ranges {
-                bytes.append(varint: range.lowerBound - end)
-                bytes.append(varint: range.upperBound - range.lowerBound)
-                end = range.upperBound
-            }
-        }
+        bytes.append(ranges: section.receipt.read)
+        bytes.append(ranges: section.receipt.held)
         return bytes
     }
 
@@ -182,8 +183,8 @@ package struct Packet: Equatable {
         var section = Section(floor: try reader.varint(), receipt: Receipt(), pieces: [])
         section.receipt.deliveredBelow = try reader.varint()
         section.receipt.room = try reader.varint()
-        section.receipt.read = try ranges(&reader)
-        section.receipt.held = try ranges(&reader)
+        section.receipt.read = try reader.ranges(limit: Receipt.rangeLimit)
+        section.receipt.held = try reader.ranges(limit: Receipt.rangeLimit)
         while !reader.isAtEnd {
             let piece = Piece(
                 number: try reader.varint(), flags: .init(rawValue: try reader.byte()), body: try reader.sized())
@@ -193,18 +194,5 @@ package struct Packet: Equatable {
             section.pieces.append(piece)
         }
         return section
-    }
-
-    private static func ranges(_ reader: inout ByteReader) throws(Malformed) -> [Range<UInt64>] {
-        let count = try reader.varint()
-        guard count <= Receipt.rangeLimit else { throw Malformed() }
-        var ranges: [Range<UInt64>] = []
-        for _ in 0..<count {
-            let start = (ranges.last?.upperBound ?? 0) + (try reader.varint())
-            let end = start + (try reader.varint())
-            guard end < 1 << 56 else { throw Malformed() }
-            ranges.append(start..<end)
-        }
-        return ranges
     }
 }

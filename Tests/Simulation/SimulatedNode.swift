@@ -38,6 +38,9 @@ package final class SimulatedNode {
     package private(set) var pairingFailures: [PairingFailure] = []
     /// The last state of each message that it sent.
     package private(set) var states: [MessageID: MessageState] = [:]
+    /// Those of them that were reported as left, and why others could not be.
+    package private(set) var left: Set<MessageID> = []
+    package private(set) var obstacles: [MessageID: LetterObstacle] = [:]
 
     private unowned let world: World
     private var watches: [(mailbox: Mailbox, isSweep: Bool)] = []
@@ -45,6 +48,7 @@ package final class SimulatedNode {
     package private(set) var announced: Set<Mailbox> = []
     private var sought: [(mailbox: Mailbox, isConnected: Bool)] = []
     private var hasCrashed = false
+    package private(set) lazy var errands = SimulatedErrands(of: self, in: world)
     /// A sweep does not end before what it fetched has arrived.
     private var lastArrival = Instant(milliseconds: 0)
 
@@ -63,6 +67,7 @@ package final class SimulatedNode {
     package func kill() {
         (node, watches, isAsleep, hasCrashed) = (nil, [], false, false)
         (announced, sought) = ([], [])
+        errands.dropAll()
         world.lanChanged()
     }
 
@@ -109,6 +114,7 @@ package final class SimulatedNode {
     package func wake() {
         guard isAsleep else { return }
         isAsleep = false
+        errands.cutAll()
         _ = try? act { $0.clockJumped() }
         world.lanChanged()
         for relay in world.relays where relay.isUp { regain(relay.address) }
@@ -155,7 +161,9 @@ package final class SimulatedNode {
             case .sweep(let mailbox):
                 sweepCount += 1
                 watch(mailbox, isSweep: true)
-            case .expectQueues: break
+            case .run(let errand): errands.run(errand)
+            case .cancel(let errand): errands.cancel(errand)
+            case .expectQueues, .bellsChanged: break
             case .ignore(let mailbox): watches.removeAll { $0.mailbox == mailbox }
             case .notice(let notice): note(notice)
             }
@@ -201,9 +209,10 @@ package final class SimulatedNode {
         if watch.isSweep { later(max(.zero, lastArrival - world.now)) { $0.drained(mailbox) } }
     }
 
+    var relayTime: Int64? { relayClockOffset.map { world.epoch + world.now.milliseconds / 1000 + $0 } }
+
     private func tellTime(on mailbox: Mailbox) {
-        guard let relayClockOffset else { return }
-        let unixTime = world.epoch + world.now.milliseconds / 1000 + relayClockOffset
+        guard let unixTime = relayTime else { return }
         device?.now = moment
         device?.relayTold(unixTime: unixTime, on: mailbox)
         if device?.hasWork == true { later(.zero) { _ in } }
@@ -225,6 +234,8 @@ package final class SimulatedNode {
         case .security(let event, _): alarms.append(event)
         case .pairingFailed(_, let reason): pairingFailures.append(reason)
         case .state(let id, let state, _): states[id] = state
+        case .left(let id, _): left.insert(id)
+        case .cannotLeave(let id, let obstacle, _): obstacles[id] = obstacle
         default: break
         }
         onNotice(notice)

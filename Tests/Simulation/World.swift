@@ -27,7 +27,9 @@ package final class World {
         package var swallows = false
         /// Bytes that it has been given.
         package var load = 0
-        fileprivate var queues: [Bytes: [Bytes]] = [:]
+        /// It answers every errand's post as a full relay does.
+        package var isFull = false
+        package fileprivate(set) var queues: [Bytes: [Bytes]] = [:]
 
         fileprivate init(_ address: RelayAddress) { self.address = address }
     }
@@ -100,7 +102,9 @@ package final class World {
     package func set(_ relay: Relay, up: Bool) {
         guard relay.isUp != up else { return }
         (relay.isUp, relay.queues) = (up, [:])
-        if up { for node in nodes { node.regain(relay.address) } }
+        for node in nodes {
+            if up { node.regain(relay.address) } else { node.errands.cutAll(on: relay.address) }
+        }
     }
 
     /// Puts a blob in a queue, as the relay's operator could.
@@ -118,7 +122,10 @@ package final class World {
             newest.fetch(mailbox)
             for node in pollers where node !== newest { try? node.act { $0.displaced(mailbox) } }
         }
-        for node in nodes { node.fetch(mailbox) }
+        for node in nodes {
+            node.fetch(mailbox)
+            node.errands.serve(mailbox)
+        }
     }
 
     func post(_ blob: Bytes, to mailbox: Mailbox, from node: SimulatedNode) {
@@ -145,7 +152,7 @@ package final class World {
         relay(of: mailbox).map { $0.queues.removeValue(forKey: mailbox.queue) ?? [] }
     }
 
-    private func relay(of mailbox: Mailbox) -> Relay? {
+    func relay(of mailbox: Mailbox) -> Relay? {
         relays.first { $0.isUp && $0.address.host == mailbox.relay.host }
     }
 }

@@ -48,6 +48,11 @@ extension MoveAdapter {
                 )
             case .payloadTooLarge(let limit):
                 (.failed, "the vault's index and contacts are over \(limit >> 20) MiB", "remove some items")
+            case .needsLetters:
+                (
+                    .failed, "this vault has send keys, and dyad on the new device is too old for them",
+                    "upgrade dyad there, or revoke the keys ('dyad key ls'), then move again"
+                )
             case .newerFormat:
                 (
                     .failed, "this dyad cannot read what the old device sent",

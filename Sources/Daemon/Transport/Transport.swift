@@ -1,12 +1,15 @@
 import Basics
 import CSystem
 import Net
+import Pair
 import Primitives
 import Wire
 
 protocol TransportDelegate: AnyObject {
     /// Returns whether the blob was provably new.
     func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool
+    func received(_ blob: Bytes, for errand: Errand.ID)
+    func finished(errand: Errand.ID, _ outcome: Errand.Outcome)
     func drained(_ mailbox: Mailbox)
     func regained(_ mailbox: Mailbox)
     /// The last poll ended early and empty, which is what a relay does when another poll of that queue comes.
@@ -39,6 +42,7 @@ final class Transport {
     private var uploaders: [Mailbox: Uploader] = [:]
     private var unflushed: Set<Mailbox> = []
     private lazy var spares = SpareConnections(loop: loop)
+    private(set) lazy var errands = ErrandRunner(transport: self)
 
     init(loop: EventLoop) throws(Failure) {
         self.loop = loop
@@ -178,6 +182,7 @@ final class Transport {
         for poller in pollers.values { poller.close() }
         for uploader in uploaders.values { uploader.close() }
         spares.closeAll()
+        errands.closeAll()
         pollers = [:]
         uploaders = [:]
         unflushed = []
@@ -193,6 +198,7 @@ final class Transport {
     func restart(where isAffected: (RelayAddress) -> Bool = { _ in true }) {
         for (mailbox, poller) in pollers where isAffected(mailbox.relay) { poller.restart() }
         for (mailbox, uploader) in uploaders where isAffected(mailbox.relay) { uploader.restart() }
+        errands.restart(where: isAffected)
     }
 
     private func networkChanged(towards servers: Set<Endpoint>) {

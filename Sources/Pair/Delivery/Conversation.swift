@@ -1,10 +1,18 @@
 import Basics
 import Wire
 
-/// One contact's messages once the messages lane has delivered them: first unread, then in the history, then forgotten.
-///
-/// An unread message takes room in the lane's inbox, so whatever removes one is given the `Delivery` to tell.
-struct Conversation {
+/// The messages of one contact or send key once they have come, live or as letters: first unread, then in the history,
+/// then forgotten. Each is shown once, however many ways it comes.
+final class Conversation {
+    /// A message, or one copy of it, needs no more room. Whoever holds that room takes these after each call.
+    struct Release {
+        let id: MessageID
+        /// Nil if it came only as a letter.
+        let footprint: Inbox.Footprint?
+        /// False if the message is still unread, and a later copy has taken this one's place.
+        let isFinished: Bool
+    }
+
     /// It is longer than the sender waits, so that the sender never takes the dropping of a message for its reading.
     private static let unreadLife = Limits.unreadLife + .hours(1)
 
@@ -12,10 +20,14 @@ struct Conversation {
     private let context: Context
     private(set) var unread = Unread()
     private(set) var history = History()
+    var log: ReadLog
+    private var releases: [Release] = []
 
-    init(with contact: Contact.ID, context: Context) {
+    init(with contact: Contact.ID, stored: Letterboxes, context: Context) {
         self.contact = contact
         self.context = context
+        // It was checked when it was read from the store.
+        log = (try? ReadLog(stored.readLog)) ?? ReadLog()
     }
 
     private var now: Instant { context.now.instant }
@@ -25,40 +37,69 @@ struct Conversation {
 
     private var unreadExpiry: Instant? { unread.oldest.map { $0.time + Self.unreadLife } }
 
-    mutating func take(_ arrivals: [Inbox.Arrival], from run: RunID, delivery: inout Delivery) {
+    func isUnread(_ id: MessageID) -> Bool { unread[id] != nil }
+
+    func takeReleases() -> [Release] { exchange(&releases, with: []) }
+
+    // MARK: Live messages
+
+    func take(_ arrivals: [Inbox.Arrival], from run: RunID) {
         let arrivalsBefore = context.arrivals
         for arrival in arrivals {
             switch arrival {
-            case .message(let footprint, let body):
-                let id = MessageID(run: run, number: footprint.numbers.lowerBound)
-                if let earlier = unread.footprint(of: id) {
-                    // A run that comes back after another sends again what is still unread here. It stays one message.
-                    delivery[inbox: .messages].release(earlier)
-                    unread.setFootprint(footprint, of: id)
-                } else {
-                    context.arrivals += 1
-                    let message = Message(
-                        id: id, contact: contact, isOutgoing: false, body: body, time: now, arrival: context.arrivals)
-                    unread.append(message, footprint: footprint)
-                }
+            case .message(let footprint, let body, let sent):
+                take(MessageID(run: run, number: footprint.numbers.lowerBound), footprint, body: body, sent: sent)
             case .withdrawn(let numbers):
-                for id in unread.ids(of: run, in: numbers) { removeUnread(id, delivery: &delivery) }
+                for id in unread.ids(of: run, in: numbers) { removeUnread(id) }
+                log.insert(numbers, of: run, on: context.now.day)
             }
         }
         if context.arrivals > arrivalsBefore { context.report(.arrived(contact)) }
     }
 
-    /// Moves a message to the history. Returns whether it was unread.
-    mutating func markRead(_ id: MessageID, delivery: inout Delivery) -> Bool {
-        let message = removeUnread(id, delivery: &delivery)
-        guard let message else { return false }
-        history.append(
-            Message(id: id, contact: contact, isOutgoing: false, body: message.body, time: message.time, readAt: now))
-        return true
+    private func take(_ id: MessageID, _ footprint: Inbox.Footprint, body: Bytes, sent: Int64?) {
+        if let earlier = unread[id] {
+            // Its letter came first, or a run that has come back after another sends it again. It stays one message.
+            releases.append(Release(id: id, footprint: earlier.footprint, isFinished: false))
+            unread.setFootprint(footprint, of: id)
+        } else if log.contains(id) {
+            finish(id, footprint)
+        } else {
+            append(id, body: body, sent: sent, marks: nil, footprint: footprint)
+        }
+    }
+
+    // MARK: Letters
+
+    /// None of them has been shown yet.
+    func show(_ letters: [(letter: Letter, marks: LetterMarks)]) {
+        for (letter, marks) in letters {
+            guard case .message(let body) = letter.content else { continue }
+            append(letter.id, body: body, sent: letter.sent, marks: marks, footprint: nil)
+        }
+        if !letters.isEmpty { context.report(.arrived(contact)) }
+    }
+
+    func withdraw(_ id: MessageID) {
+        removeUnread(id)
+        log.insert(id.number..<id.number + 1, of: id.run, on: context.now.day)
+    }
+
+    /// From now on, what is read of that run is stored.
+    func noteLetter(of run: RunID, on day: Int64) { log.noteLetter(of: run, on: day) }
+
+    // MARK: Reading
+
+    /// Moves a message to the history, if it is unread.
+    func markRead(_ id: MessageID) {
+        let removed = removeUnread(id)
+        guard var message = removed else { return }
+        message.readAt = now
+        history.append(message)
     }
 
     /// Reports what has become of messages that `run`, which is ours, sent. Those that were read join the history.
-    mutating func report(_ changes: [Outbox.Change], of run: RunID) {
+    func report(_ changes: [Outbox.Change], of run: RunID) {
         for change in changes {
             let id = MessageID(run: run, number: change.number)
             if change.state == .read {
@@ -71,29 +112,31 @@ struct Conversation {
         }
     }
 
-    /// Drops the messages whose time is over: outgoing, unread and read.
-    mutating func expire(lifetime: Duration, delivery: inout Delivery) {
-        let failed = delivery[outbox: .messages].expire(at: now)
-        // The floor has risen, and the peer must hear of that to drop its copies.
-        if !failed.isEmpty { delivery.ask(.wanted) }
-        report(failed, of: delivery.run)
-        while let oldest = unread.oldest, now >= oldest.time + Self.unreadLife {
-            removeUnread(oldest.id, delivery: &delivery)
-        }
+    /// Drops the messages whose time is over, unread and read.
+    func expire(lifetime: Duration) {
+        while let oldest = unread.oldest, now >= oldest.time + Self.unreadLife { removeUnread(oldest.id) }
         history.expire(at: now, lifetime: lifetime)
+    }
+
+    private func append(_ id: MessageID, body: Bytes, sent: Int64?, marks: LetterMarks?, footprint: Inbox.Footprint?) {
+        context.arrivals += 1
+        let message = Message(
+            id: id, contact: contact, isOutgoing: false, body: body, time: now, arrival: context.arrivals, sent: sent,
+            letter: marks)
+        unread.append(message, footprint: footprint)
     }
 
     /// Nil if no such message is unread.
     @discardableResult
-    private mutating func removeUnread(_ id: MessageID, delivery: inout Delivery) -> Message? {
+    private func removeUnread(_ id: MessageID) -> Message? {
         let entry = unread.remove(id)
         guard let entry else { return nil }
-        if id.run == delivery.peerRun {
-            delivery[inbox: .messages].markRead(entry.footprint)
-        } else {
-            delivery[inbox: .messages].release(entry.footprint)
-        }
-        delivery.ask(.wanted)
+        finish(id, entry.footprint)
         return entry.message
+    }
+
+    private func finish(_ id: MessageID, _ footprint: Inbox.Footprint?) {
+        log.insert(footprint?.numbers ?? id.number..<id.number + 1, of: id.run, on: context.now.day)
+        releases.append(Release(id: id, footprint: footprint, isFinished: true))
     }
 }

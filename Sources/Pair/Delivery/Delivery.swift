@@ -123,13 +123,15 @@ struct Delivery {
 
     /// Queues a message or a record, cut to suit the path, and returns its number.
     @discardableResult
-    mutating func queue(_ body: Bytes, on lane: Packet.Lane, at now: Instant, onlyIfVerified: Bool = false) -> UInt64 {
+    mutating func queue(
+        _ body: Bytes, on lane: Packet.Lane, at now: Instant, sent: Int64? = nil, onlyIfVerified: Bool = false
+    ) -> UInt64 {
         window.forgetRateIfIdle(at: now)
         window.keepRoundTrips(under: roundTripLimit)
         let size = window.packetSize.piece
         let first = lane == .bulk ? self[outbox: lane].sizeLeft(of: size) : nil
         return self[outbox: lane].append(
-            body, pieceSize: size, firstPieceSize: first, at: now, onlyIfVerified: onlyIfVerified)
+            body, pieceSize: size, firstPieceSize: first, at: now, sent: sent, onlyIfVerified: onlyIfVerified)
     }
 
     /// Whether the peer is silent, or its answers keep coming but far behind.

@@ -11,7 +11,7 @@ struct Inbox {
     }
 
     enum Arrival {
-        case message(Footprint, Bytes)
+        case message(Footprint, Bytes, sent: Int64?)
         /// The sender has given up on the messages that start in this range.
         case withdrawn(Range<UInt64>)
     }
@@ -19,6 +19,7 @@ struct Inbox {
     private struct PartialMessage {
         var footprint: Footprint
         var body: Bytes
+        let sent: Int64?
     }
 
     /// With more separate ranges of read pieces than this, receipts state no room. That keeps each change to them cheap.
@@ -130,7 +131,7 @@ struct Inbox {
         let joinedSize = (partial?.body.count ?? 0) + piece.body.count
         if piece.isMessage, piece.flags.contains(.first) {
             dropPartial()
-            partial = PartialMessage(footprint: own, body: piece.body)
+            partial = PartialMessage(footprint: own, body: piece.body, sent: piece.sent)
         } else if piece.isMessage, let earlier = partial?.footprint, joinedSize <= Limits.messageSize {
             let numbers = earlier.numbers.lowerBound..<expected
             partial?.footprint = Footprint(numbers: numbers, cost: earlier.cost + piece.cost)
@@ -144,7 +145,7 @@ struct Inbox {
         }
         if piece.flags.contains(.last), let whole = partial {
             partial = nil
-            arrivals.append(.message(whole.footprint, whole.body))
+            arrivals.append(.message(whole.footprint, whole.body, sent: whole.sent))
         }
     }
 

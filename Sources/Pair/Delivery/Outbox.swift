@@ -26,6 +26,7 @@ struct Outbox {
         let state: MessageState
         let size: Int
         let queuedAt: Instant
+        let isWithheld: Bool
     }
 
     /// Which messages must not leave, because the peer is not verified.
@@ -109,12 +110,30 @@ struct Outbox {
     /// Whether the next piece waits for the peer to be verified. All others wait behind it.
     var isWithholding: Bool { next < end && isWithheld(next) }
 
-    var messages: [Summary] {
-        entries.filter(\.piece.endsMessage).map { last in
-            let size = (last.message...last.piece.number).reduce(0) { $0 + self[$1].piece.body.count }
-            let state: MessageState = last.piece.number < delivered ? .delivered : .queued
-            return Summary(number: last.message, state: state, size: size, queuedAt: last.queuedAt)
+    var messages: [Summary] { (floor..<end).compactMap(message(_:)) }
+
+    /// The oldest message that the peer does not have whole.
+    var firstUndelivered: Summary? { delivered < end ? message(after: self[delivered].message - 1) : nil }
+
+    /// Nil unless a message that is not read yet has that number.
+    func message(_ number: UInt64) -> Summary? {
+        guard (floor..<end).contains(number), self[number].message == number, self[number].piece.isMessage else {
+            return nil
         }
+        let pieces = (number..<end).prefix { self[$0].message == number }
+        return Summary(
+            number: number, state: pieces.upperBound <= delivered ? .delivered : .queued,
+            size: pieces.reduce(0) { $0 + self[$1].piece.body.count }, queuedAt: self[number].queuedAt,
+            isWithheld: isWithheld(number))
+    }
+
+    func message(after number: UInt64) -> Summary? {
+        (min(end, max(floor, number + 1))..<end).lazy.compactMap(message(_:)).first
+    }
+
+    /// The number of the last earlier message that is not read yet.
+    func message(before number: UInt64) -> UInt64? {
+        (floor..<max(floor, min(end, number))).last { self[$0].piece.isMessage }.map { self[$0].message }
     }
 
     func body(of message: UInt64) -> Bytes {
@@ -129,7 +148,7 @@ struct Outbox {
     @discardableResult
     mutating func append(
         _ body: Bytes, pieceSize: Int = Packet.Piece.sizeLimit, firstPieceSize: Int? = nil, at now: Instant,
-        onlyIfVerified: Bool = false
+        sent: Int64? = nil, onlyIfVerified: Bool = false
     ) -> UInt64 {
         let number = end
         var start = 0
@@ -141,6 +160,7 @@ struct Outbox {
             appendPiece(flags, part, message: number, at: now, onlyIfVerified: onlyIfVerified)
             start = stop
         } while start < body.count
+        self[number].piece.sent = sent
         queuedCount += 1
         return number
     }
@@ -152,12 +172,11 @@ struct Outbox {
         return left > 0 && pieceSize < Packet.Piece.sizeLimit ? left : nil
     }
 
-    mutating func cancel(_ number: UInt64, at now: Instant) -> Cancellation {
-        guard (floor..<end).contains(number), self[number].piece.isMessage, self[number].message == number else {
-            return .noSuchMessage
-        }
+    /// The peer may have a message that `hadLetter`, although no piece of it has left.
+    mutating func cancel(_ number: UInt64, at now: Instant, hadLetter: Bool = false) -> Cancellation {
+        guard message(number) != nil else { return .noSuchMessage }
         void(message: number)
-        if number >= neverSent { return .neverLeft }
+        if number >= neverSent, !hadLetter { return .neverLeft }
         var body = Bytes()
         body.append(varint: number)
         appendPiece(.withdrawal, body, message: end, at: now, onlyIfVerified: false)
@@ -302,6 +321,7 @@ struct Outbox {
             if body.isEmpty { body = self[number].piece.body } else { body += self[number].piece.body }
             self[number].piece.flags = .void
             self[number].piece.body = []
+            self[number].piece.sent = nil
             number += 1
         }
         cost -= body.count

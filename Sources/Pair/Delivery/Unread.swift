@@ -5,7 +5,8 @@ import Wire
 struct Unread {
     struct Entry {
         let message: Message
-        var footprint: Inbox.Footprint
+        /// Nil while it has come only as a letter.
+        var footprint: Inbox.Footprint?
     }
 
     private var byID: [MessageID: Entry] = [:]
@@ -15,9 +16,9 @@ struct Unread {
     var count: Int { byID.count }
     var oldest: Message? { order.first.flatMap { byID[$0.id]?.message } }
 
-    func footprint(of id: MessageID) -> Inbox.Footprint? { byID[id]?.footprint }
+    subscript(id: MessageID) -> Entry? { byID[id] }
 
-    mutating func append(_ message: Message, footprint: Inbox.Footprint) {
+    mutating func append(_ message: Message, footprint: Inbox.Footprint?) {
         byID[message.id] = Entry(message: message, footprint: footprint)
         order.append((message.arrival, message.id))
     }

@@ -35,6 +35,7 @@ extension Contact {
             isNewDevice = true
         }
         sas = handover.sas
+        letters.noteHandover()
         var next = PairKeys(key: pairKey, session: handover.secret)
         next.epoch = Epoch(pairKey: next.pairKey, role: role, ours: identity, theirs: peerKey)
         if role == .joiner { nextKeys = next }

@@ -48,6 +48,8 @@ struct Addresses {
 
     var deadline: Instant { min(rotation.nextSweep, local.deadline ?? rotation.nextSweep) }
 
+    var relayClocks: RelayClocks { rotation.relayClocks }
+
     // MARK: Choosing relays
 
     mutating func use(_ relays: [RelayAddress]) {

@@ -25,6 +25,13 @@ struct RelayClocks {
     /// False until a relay has told the time.
     func agree(with now: Moment) -> Bool { !offsets.isEmpty && disagreeingTimes(now).isEmpty }
 
+    /// Whether some relay's time is near enough to ours for letters.
+    func vouch(for now: Moment) -> Bool {
+        offsets.values.contains {
+            abs($0 + now.instant.milliseconds / 1000 - now.unixTime) <= LetterLimits.clockTolerance.seconds
+        }
+    }
+
     /// The days beside ours on which a relay is, whose clock does not agree with ours. A relay that is further off is
     /// not followed, so that it cannot steer a device to any queue that sweeps do not visit anyway.
     func otherDays(_ now: Moment) -> [Int64] {

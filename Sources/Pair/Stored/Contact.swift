@@ -52,6 +52,7 @@ package struct Contact: Equatable {
     package internal(set) var prekeys = Prekeys()
     /// This pair's safes, halves included, as their service encodes them.
     package internal(set) var safes: Secret?
+    var letters = ContactLetters()
 
     init(id: ID, name: String, role: Role, pairingCode: PairingCode, handshake: Established) {
         self.id = id
@@ -105,6 +106,7 @@ package struct Contact: Equatable {
         isNewDevice = fields.flag(ContactTag.isNewDevice)
         wantsWakeUps = fields.flag(ContactTag.wantsWakeUps)
         lastCapabilities = Capabilities(rawValue: try fields.optionalNumber(ContactTag.lastCapabilities) ?? 0)
+        if let stored = fields[ContactTag.letters] { letters = try ContactLetters(Fields(stored)) }
     }
 
     var fields: Fields {
@@ -133,6 +135,7 @@ package struct Contact: Equatable {
         fields.add(ContactTag.isNewDevice, flag: isNewDevice)
         fields.add(ContactTag.wantsWakeUps, flag: wantsWakeUps)
         fields.add(ContactTag.lastCapabilities, number: lastCapabilities.isEmpty ? nil : lastCapabilities.rawValue)
+        fields.add(ContactTag.letters, letters == ContactLetters() ? nil : letters.fields.encoded)
         return fields
     }
 }
@@ -164,4 +167,5 @@ enum ContactTag: UInt64, FieldTag {
     case isNewDevice = 23
     case wantsWakeUps = 24
     case lastCapabilities = 25
+    case letters = 26
 }

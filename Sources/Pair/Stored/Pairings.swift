@@ -49,12 +49,13 @@ package struct Invitation: Equatable {
 
 /// A device's identity, contacts and settings.
 ///
-/// Each contact and each invitation is stored as an entry, and the small rest as one more. An entry's value is fields
+/// Each contact, invitation and send key is stored as an entry, and the small rest as one more. An entry's value is fields
 /// of `encoded`, so the values of all entries, joined in any order, can be read as the whole.
 package struct Pairings {
     package var identity: X25519
     private var contactList = EntryList<Contact>()
     private var invitationList = EntryList<Invitation>()
+    private var sendKeyList = EntryList<StoredSendKey>()
     /// The first is the default for new pairing codes.
     package var relays: [RelayAddress] = []
     package var settings: [String: String] = [:]
@@ -78,10 +79,16 @@ package struct Pairings {
         set { invitationList.elements = newValue }
     }
 
+    package var sendKeys: [StoredSendKey] {
+        get { sendKeyList.elements }
+        set { sendKeyList.elements = newValue }
+    }
+
     /// The setting that holds a proxy's login. `config` does not know it.
     package static let proxyLoginKey = "proxy-login"
 
     package var usesLAN: Bool { settings["lan"] == "on" }
+    var usesLetters: Bool { settings["letters"] != "off" }
     var pairsExclusively: Bool { settings["exclusive"] == "on" }
     var requiresVerified: Bool { settings["require-verified"] == "on" }
 
@@ -100,6 +107,7 @@ package struct Pairings {
         self.identity = identity
         contactList = EntryList(try fields.all(PairingsTag.contact).map(Fields.init).map(Contact.init))
         invitationList = EntryList(try fields.all(PairingsTag.invitation).map(Fields.init).map(Invitation.init))
+        sendKeyList = EntryList(try fields.all(PairingsTag.sendKey).map(Fields.init).map(StoredSendKey.init))
         for relay in fields.all(PairingsTag.relay) { relays.append(try RelayAddress(stored: relay)) }
         for setting in fields.all(PairingsTag.setting) {
             let pair = try Fields(setting)
@@ -127,26 +135,30 @@ package struct Pairings {
             pair.add(SettingTag.value, text: value)
             fields.add(PairingsTag.setting, pair.encoded)
         }
+        for key in sendKeys { fields.add(PairingsTag.sendKey, key.fields.encoded) }
     }
 
     package mutating func put(_ contact: Contact) { contactList.put(contact) }
     mutating func put(_ invitation: Invitation) { invitationList.put(invitation) }
     mutating func remove(_ contact: Contact) { contactList.remove(key: contact.entryKey) }
+    mutating func put(_ key: StoredSendKey) { sendKeyList.put(key) }
+    mutating func remove(_ key: StoredSendKey) { sendKeyList.remove(key: key.entryKey) }
 
     /// Everything, as a store holds it.
-    package var entries: [Entry] { [rest] + contacts.map(\.entry) + invitations.map(\.entry) }
+    package var entries: [Entry] { [rest] + contacts.map(\.entry) + invitations.map(\.entry) + sendKeys.map(\.entry) }
 
     /// What a store must do to follow this draft from its original.
     package var changes: [Entry.Change] {
         let rest = rest
         let isRestChanged = SHA256.hash(rest.value) != settledRestDigest
-        return (isRestChanged ? [.put(rest)] : []) + contactList.changes + invitationList.changes
+        return (isRestChanged ? [.put(rest)] : []) + contactList.changes + invitationList.changes + sendKeyList.changes
     }
 
     /// Makes a draft the original of later ones.
     mutating func settle() {
         contactList.settle()
         invitationList.settle()
+        sendKeyList.settle()
         settledRestDigest = SHA256.hash(rest.value)
     }
 
@@ -154,18 +166,19 @@ package struct Pairings {
         var rest = self
         rest.contactList = EntryList()
         rest.invitationList = EntryList()
+        rest.sendKeyList = EntryList()
         return Entry(key: [UInt8(PairingsTag.identity.rawValue)], value: rest.encoded)
     }
 }
 
 extension Contact: StoredAsEntry {
-    var entryKey: Bytes {
-        var key = [UInt8(PairingsTag.contact.rawValue)]
-        key.append(bigEndian: id)
-        return key
-    }
-
+    var entryKey: Bytes { PairingsTag.contact.entryKey(id: id) }
     var entry: Entry { Entry(key: entryKey, field: .contact, holding: fields) }
+}
+
+extension StoredSendKey: StoredAsEntry {
+    var entryKey: Bytes { PairingsTag.sendKey.entryKey(id: id) }
+    var entry: Entry { Entry(key: entryKey, field: .sendKey, holding: fields) }
 }
 
 extension Invitation: StoredAsEntry {
@@ -217,4 +230,12 @@ private enum PairingsTag: UInt64, FieldTag {
     case setting = 5
     case move = 6
     case unseenAlarm = 7
+    // A move's payload has taken 8 and 9.
+    case sendKey = 10
+
+    func entryKey(id: Contact.ID) -> Bytes {
+        var key = [UInt8(rawValue)]
+        key.append(bigEndian: id)
+        return key
+    }
 }

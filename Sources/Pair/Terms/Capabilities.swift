@@ -12,7 +12,9 @@ package struct Capabilities: OptionSet, Sendable {
     package static let safeGrace = Self(rawValue: 1 << 1)
     /// It sends a safe's ciphertext from where an earlier copy stopped.
     package static let safeResume = Self(rawValue: 1 << 2)
+    /// It exchanges letterboxes, reads a packet's remarks, and takes over send keys in a move.
+    package static let letters = Self(rawValue: 1 << 3)
 
     /// Those of this program.
-    package static let all: Self = [.relayDay, .safeGrace, .safeResume]
+    package static let all: Self = [.relayDay, .safeGrace, .safeResume, .letters]
 }

@@ -15,6 +15,7 @@ struct Statement: Equatable {
     let prekeys: PrekeyOffer?
     let wantsWakeUps: Bool
     let capabilities: Capabilities
+    var letters: LetterTerms?
 
     init(_ contact: Contact, of pairings: Pairings, listing capabilities: Capabilities, answering theirs: Statement?) {
         lifetime = contact.lifetime.negotiation
@@ -34,6 +35,7 @@ struct Statement: Equatable {
         wantsWakeUps = fields.flag(StatementTag.wantsWakeUps)
         capabilities = Capabilities(rawValue: try fields.optionalNumber(StatementTag.capabilities) ?? 0)
         prekeys = try fields[StatementTag.prekeys].map(PrekeyOffer.init)
+        if let bytes = fields[StatementTag.letters] { letters = try LetterTerms(Fields(bytes)) }
         guard relayTags.count <= Limits.configuredRelays, relayTags.allSatisfy({ $0.count == Self.relayTagSize }) else {
             throw Malformed()
         }
@@ -49,6 +51,7 @@ struct Statement: Equatable {
         fields.add(StatementTag.prekeys, prekeys?.encoded)
         fields.add(StatementTag.wantsWakeUps, flag: wantsWakeUps)
         fields.add(StatementTag.capabilities, number: capabilities.isEmpty ? nil : capabilities.rawValue)
+        fields.add(StatementTag.letters, letters?.fields.encoded)
         return fields
     }
 }
@@ -61,4 +64,5 @@ private enum StatementTag: UInt64, FieldTag {
     case prekeys = 5
     case wantsWakeUps = 6
     case capabilities = 7
+    case letters = 8
 }

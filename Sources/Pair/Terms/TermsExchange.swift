@@ -36,6 +36,7 @@ struct TermsExchange {
     private var ours: Statement?
     /// Settling waits until then.
     private var notBefore: Instant?
+    private var letterboxes = LetterboxExchange()
 
     mutating func heard(_ statement: Statement) {
         theirs = statement
@@ -46,6 +47,7 @@ struct TermsExchange {
     mutating func peerRestarted() {
         theirs = nil
         ours = nil
+        letterboxes = LetterboxExchange()
         state = .changed
     }
 
@@ -56,16 +58,25 @@ struct TermsExchange {
     }
 
     /// Stores what the peer's statement changes, and reports it. `hasSession` confirms a contact that was pending.
-    mutating func settle(_ contact: Contact, hasSession: Bool, in context: Context) -> Settlement {
+    /// `isClockRight` says whether one of the pair's relays agrees with our clock.
+    mutating func settle(
+        _ contact: Contact, hasSession: Bool, isClockRight: @autoclosure () -> Bool, in context: Context
+    ) -> Settlement {
         let now = context.now.instant
         // Time alone can make room for prekeys.
         let canRefill = theirs?.prekeys != nil && contact.prekeys.ours.canRefill(on: context.now.prekeyDay)
-        guard state != .settled || canRefill else { return .nothingToDo }
+        let wantsLetterbox = letterboxes.wantsLetterbox(
+            for: contact.letters, hearing: theirs?.letters, isClockRight: isClockRight(), in: context)
+        guard state != .settled || canRefill || wantsLetterbox else { return .nothingToDo }
         if let notBefore, now < notBefore { return .postponed(until: notBefore) }
 
         var draft = contact
         var notices: [Notice] = []
-        if let theirs { notices = apply(theirs, to: &draft, in: context) }
+        var letterboxes = letterboxes
+        if let theirs {
+            notices = apply(theirs, to: &draft, in: context)
+            letterboxes.apply(theirs, to: &draft.letters, isClockRight: isClockRight(), in: context)
+        }
         if draft.pending != nil, hasSession {
             draft.pending = nil
             notices.append(.paired(draft))
@@ -81,6 +92,7 @@ struct TermsExchange {
             if contact.pending == nil { notBefore = now + Self.writePause }
         }
         state = .settled
+        self.letterboxes = letterboxes
         notices.forEach(context.report)
         return .settled(draft)
     }
@@ -88,7 +100,8 @@ struct TermsExchange {
     /// Queues our statement on the control lane, unless the peer has it already. Returns when to settle again, if the
     /// lane is too full.
     mutating func tell(about contact: Contact, on outbox: inout Outbox, in context: Context) -> Instant? {
-        let statement = Statement(contact, of: context.pairings, listing: context.capabilities, answering: theirs)
+        var statement = Statement(contact, of: context.pairings, listing: context.capabilities, answering: theirs)
+        statement.letters = letterboxes.terms(for: contact.letters, answering: theirs, in: context)
         guard statement != ours else { return nil }
         // A peer that provokes statements and never takes them must not fill our memory.
         guard outbox.cost < Limits.messageSize else {

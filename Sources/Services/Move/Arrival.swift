@@ -93,6 +93,7 @@ struct Arrival: MoveSide {
         try move.enter(.taken) {
             $0.move?.installing = []
             $0.contacts = payload.pairings.contacts
+            $0.sendKeys = payload.pairings.sendKeys
             // A setting that was made here wins, since it was made for this machine.
             var settings = payload.pairings.settings
             if $0.settings["proxy"] != nil { settings[Pairings.proxyLoginKey] = nil }

@@ -90,11 +90,22 @@ struct Departure: MoveSide {
         }
         guard let successor = move.theirs?.identity else { return nil }
         let items = try forMove(move.store.items())
-        let payload = MovePayload(move.device.pairings, for: successor, items: items, objects: objects).encoded
+        let payload = MovePayload(try portablePairings(in: move), for: successor, items: items, objects: objects)
+            .encoded
         guard payload.count <= MovePayload.sizeLimit else { throw .payloadTooLarge(limit: MovePayload.sizeLimit) }
         // No key leaves until it is on disk that this device has stopped.
         if move.state.stage == .copying { try move.enter(.left) { $0.invitations = [] } }
         return nextChunk(ofPayload: payload, ChunkSender(size: Int64(payload.count), chunkSize: MoveRecord.chunkSize))
+    }
+
+    /// An earlier release does without the contacts' letterboxes, but nothing could replace a send key.
+    private func portablePairings(in move: MoveTransfer) throws(MoveError) -> Pairings {
+        move.device.storeWhatWasRead()
+        var pairings = move.device.pairings
+        guard move.otherDevice?.lastCapabilities.contains(.letters) != true else { return pairings }
+        guard pairings.sendKeys.isEmpty else { throw .needsLetters }
+        pairings.removeContactsLetterboxes()
+        return pairings
     }
 
     /// Nil when it has only passed over an object that was deleted, or has come to the end of them.
@@ -137,6 +148,7 @@ struct Departure: MoveSide {
         try move.enter(.erasing) {
             $0.identity = X25519(entropy: move.device.entropy)
             $0.contacts = []
+            $0.sendKeys = []
             $0.relays = []
             $0.wakeTarget = nil
             $0.unseenAlarms = []

@@ -3,7 +3,7 @@ import Pair
 
 /// Why a move cannot begin, go on or be cancelled.
 package enum MoveError: TypedError, Equatable {
-    /// The new device's vault has contacts, pairing codes or files.
+    /// The new device's vault has contacts, send keys, pairing codes or files.
     case notEmpty
     case alreadyUnderWay
     /// The device that this vault came from has not said that it has erased its copy.
@@ -17,6 +17,8 @@ package enum MoveError: TypedError, Equatable {
     case needsHybrid(Contact.ID)
     /// This contact has missed as many moves as a handover can prove.
     case outOfTouch(Contact.ID)
+    /// This vault has send keys, and the new device runs a release that knows none.
+    case needsLetters
     case payloadTooLarge(limit: Int)
     /// This version cannot read the old device's payload.
     case newerFormat
@@ -34,7 +36,7 @@ package enum MoveError: TypedError, Equatable {
         case .tooLate: .tooLate
         case .needsHybrid: .pqUnavailable
         case .outOfTouch, .payloadTooLarge: .tooMany
-        case .newerFormat: .newerFormat
+        case .newerFormat, .needsLetters: .newerFormat
         case .link(let error): error.kind
         case .failed(let failure): failure.kind
         }

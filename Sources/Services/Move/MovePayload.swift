@@ -2,9 +2,9 @@ import Basics
 import Pair
 import Primitives
 
-/// Everything of a vault but its objects and its identity: contacts, settings, and the index with the objects' keys.
+/// Everything of a vault but its objects and its identity: contacts, send keys, settings, and the index with the objects' keys.
 struct MovePayload {
-    /// It goes up whenever what it carries gains a field, which an older dyad would drop.
+    /// What it has gained since the first release goes only to a device that lists the capability for it.
     private static let version: UInt64 = 1
     /// Both devices hold it in memory.
     static let sizeLimit = 512 << 20

@@ -121,7 +121,9 @@ package final class MoveService: Service {
     // MARK: Beginning and ending
 
     private func isVaultEmpty() throws(MoveError) -> Bool {
-        guard device.pairings.contacts.isEmpty, !device.isPairing else { return false }
+        guard device.pairings.contacts.isEmpty, device.pairings.sendKeys.isEmpty, !device.isPairing else {
+            return false
+        }
         guard let store else { return true }
         let objects = try forMove(store.objects(of: device.pairings))
         let items = try forMove(store.items())

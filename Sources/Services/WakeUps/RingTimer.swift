@@ -19,6 +19,7 @@ struct RingTimer {
     private var rung: (first: Instant, last: Instant)?
     /// How much was waiting at the last update.
     private var lastWaiting = 0
+    private var lastHurriedLetters = 0
 
     /// Nil when it holds nothing that is worth keeping.
     var deadline: Instant? { earliest(due, summonses?.until) }
@@ -35,7 +36,10 @@ struct RingTimer {
         } else if waiting > lastWaiting {
             due = earliest(due, rung.map { $0.last + Self.newsPause } ?? now + Self.delay)
         }
+        // Their sender may be gone before the delay is over.
+        if waiting > 0, rung == nil, presence.hurriedLetters > lastHurriedLetters { due = now }
         lastWaiting = waiting
+        lastHurriedLetters = presence.hurriedLetters
     }
 
     func needsTurn(at now: Instant) -> Bool { deadline.map { now >= $0 } ?? false }

@@ -40,9 +40,9 @@ package final class WakeUpService: Service {
         return Array(today...today + 7) + (isFirstHour ? [today - 1] : [])
     }
 
-    /// The bells that contacts ring for this device on that day.
+    /// The bells that contacts and send keys ring for this device on that day.
     package func bells(on day: Int64) -> [Mailbox] {
-        device.pairings.contacts.flatMap { bells(of: $0.role, with: $0, on: day) }
+        device.pairings.contacts.flatMap { bells(of: $0.role, with: $0, on: day) } + device.sendKeyBells(on: day)
     }
 
     // MARK: Waking
