@@ -2,7 +2,7 @@ import Basics
 import Wire
 
 /// Both the command line and the daemon read pairing codes, and they say the same of a bad one.
-extension PairingCodeError {
+extension PrintedCodeError {
     package var failure: Failure {
         let again = "copy the whole code again; it has not been used up"
         let (kind, cause, remedy): (ErrorKind, String, String) =
@@ -15,6 +15,11 @@ extension PairingCodeError {
             case .cut: (.codeCut, "the pairing code is too short: a part of it is missing", again)
             case .mistyped:
                 (.codeMistyped, "the pairing code fails its checksum: a character is wrong, missing or extra", again)
+            case .otherKind:
+                (
+                    .wrongKindOfCode, "that is a send key, not a pairing code",
+                    "put it in DYAD_KEY for 'dyad post'; to pair, ask for what 'dyad invite' prints"
+                )
             case .unknownFlag:
                 (.codeTooNew, "the pairing code uses a feature that this dyad lacks", "upgrade dyad on this device")
             case .badRelay:

@@ -95,7 +95,7 @@ package struct MessageID: Hashable, Sendable, CustomStringConvertible {
     package let run: RunID
     package let number: UInt64
 
-    init(run: RunID, number: UInt64) {
+    package init(run: RunID, number: UInt64) {
         self.run = run
         self.number = number
     }

@@ -2,7 +2,7 @@ import Basics
 import Primitives
 
 /// What the inviter prints and the joiner pastes.
-package struct PairingCode: PrintedCode, Sendable {
+package struct PairingCode: PrintedCode {
     package struct Flags: OptionSet, Sendable {
         package let rawValue: UInt8
         package init(rawValue: UInt8) { self.rawValue = rawValue }
@@ -47,7 +47,7 @@ package struct PairingCode: PrintedCode, Sendable {
         return Self.framed(body, relays: relays)
     }
 
-    package init(bytes: Bytes) throws(PairingCodeError) {
+    package init(bytes: Bytes) throws(PrintedCodeError) {
         var reader = try Self.body(of: bytes)
         guard let flags = try? Flags(rawValue: reader.byte()) else { throw .mistyped }
         guard Flags.known.isSuperset(of: flags) else { throw .unknownFlag }
@@ -63,9 +63,21 @@ package struct PairingCode: PrintedCode, Sendable {
         // One spelling only, since the handshake binds these very bytes.
         guard self.bytes == bytes else { throw .badRelay }
     }
-}
 
-/// Why text gave no pairing code. A later case says more than an earlier one.
-package enum PairingCodeError: Error, Comparable {
-    case missing, cut, mistyped, unknownFlag, badRelay, several, tooLong
+    /// Text that holds two different codes is refused.
+    package init(findingIn pasted: String) throws(PrintedCodeError) {
+        let text = try PastedText<Self>(pasted)
+        var problem = PrintedCodeError.missing
+        for reading in text.readings {
+            let finds = text.finds(in: reading)
+            if let code = finds.codes.first {
+                guard finds.codes.allSatisfy({ $0 == code }) else { throw .several }
+                self = code
+                return
+            }
+            problem = max(problem, finds.problem)
+        }
+        problem = text.explaining(problem)
+        throw problem == .missing && SendKey.appears(in: pasted) ? .otherKind : problem
+    }
 }

@@ -2,19 +2,37 @@ import Basics
 import Primitives
 
 /// A secret that people copy as text: a prefix, and the Base32 of `length (2) || body || relays || checksum (5)`.
-package protocol PrintedCode: Equatable {
+package protocol PrintedCode: Equatable, Sendable {
     static var prefix: String { get }
     /// The lengths that its bytes can have.
     static var sizes: ClosedRange<Int> { get }
 
     var bytes: Bytes { get }
-    init(bytes: Bytes) throws(PairingCodeError)
+    init(bytes: Bytes) throws(PrintedCodeError)
+}
+
+/// Why text gave no code or key. A later case says more than an earlier one.
+package enum PrintedCodeError: Error, Comparable {
+    case missing, cut, mistyped
+    /// A send key where a pairing code belongs, or the reverse.
+    case otherKind
+    case unknownFlag, badRelay
+    /// More than the reader takes.
+    case several
+    case tooLong
 }
 
 extension PrintedCode {
+    package static var pasteLimit: Int { 256 * 1024 }
     static var checksumSize: Int { 5 }
 
     package var text: String { Self.prefix + Crockford.encode(bytes) }
+
+    /// Whether the text holds one, whole or damaged. The prefix alone, as in prose, is not enough.
+    package static func appears(in pasted: String) -> Bool {
+        guard let text = try? PastedText<Self>(pasted) else { return false }
+        return text.readings.contains { text.evidentCount(in: $0) > 0 }
+    }
 
     package static func checksum(_ bytes: Bytes) -> Bytes {
         Bytes(SHA256.hash(prefix.utf8 + bytes).prefix(checksumSize))
@@ -34,7 +52,7 @@ extension PrintedCode {
     }
 
     /// A reader of what stands between the length and the checksum, if both are right.
-    static func body(of bytes: Bytes) throws(PairingCodeError) -> ByteReader {
+    static func body(of bytes: Bytes) throws(PrintedCodeError) -> ByteReader {
         let checked = Bytes(bytes.dropLast(checksumSize))
         var reader = ByteReader(checked)
         guard checksum(checked) == bytes.suffix(checksumSize),
@@ -43,7 +61,7 @@ extension PrintedCode {
         return reader
     }
 
-    static func relays(from reader: inout ByteReader, limit: Int) throws(PairingCodeError) -> [RelayAddress] {
+    static func relays(from reader: inout ByteReader, limit: Int) throws(PrintedCodeError) -> [RelayAddress] {
         var relays: [RelayAddress] = []
         while !reader.isAtEnd, relays.count < limit {
             guard let location = try? reader.sized(), let pin = try? reader.sized(), let token = try? reader.sized()

@@ -23,7 +23,7 @@ struct Command: Sendable {
 
     static let sections: [(title: String, commands: [Command])] = [
         ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
-        ("Messages", [.chat, .send, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
+        ("Messages", [.chat, .send, .post, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
         ("Files", [.sendFile, .recvFile] + sealingCommands),
         ("Vault", [.lock, .unlock] + vaultItemCommands + vaultKeyCommands),
         ("Two-person safe", safeCommands),
@@ -52,6 +52,7 @@ struct Command: Sendable {
         let name = path.joined(separator: " ")
         let command = all.first { $0.name == name }
         guard command != nil || path.isEmpty || (path.count == 1 && !group.isEmpty) else { throw unknown(name) }
+        if name == post.name { try refuseSendKeys(among: words) }
 
         let arguments = try Arguments(
             words, options: globalOptions + (command?.options ?? []), command: "dyad \(name)".trimmed)
@@ -65,15 +66,15 @@ struct Command: Sendable {
         }
         try command.checkOperands(arguments)
         try command.checkStandardInput(arguments)
-        let invocation = try Invocation(arguments)
+        let invocation = try Invocation(arguments, usesHome: command.usesHome)
         if command.usesHome { try invocation.home.checkOwner() }
         // Afterwards, when the daemon runs and the vault is open. It matters most if the command has failed.
         defer { ProxyHint.give(for: command, invocation) }
         try command.action(invocation)
     }
 
-    /// `sudo make install` runs the two that do not.
-    private var usesHome: Bool { ![Self.completion.name, Self.manual.name].contains(name) }
+    /// `sudo make install` runs two of those that do not, and `post` must work for a user who has no home.
+    private var usesHome: Bool { ![Self.completion.name, Self.manual.name, Self.post.name].contains(name) }
 
     /// Removes the first word that is neither an option nor a global option's value.
     private static func takeWord(from words: inout [Bytes]) -> String? {

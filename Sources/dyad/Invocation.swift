@@ -6,17 +6,22 @@ import Vault
 /// One run of one command: its arguments, its home, its deadline, and its way to the daemon and the user.
 final class Invocation {
     let arguments: Arguments
-    let home: Home
+    private let foundHome: Home?
     let isJSON: Bool
     private(set) var deadline: Instant?
     var announcesAlarms = true
     private var client: ControlClient?
 
-    init(_ arguments: Arguments) throws(Failure) {
+    init(_ arguments: Arguments, usesHome: Bool = true) throws(Failure) {
         self.arguments = arguments
-        home = try Home(path: arguments.value("home"))
+        foundHome = usesHome ? try Home(path: arguments.value("home")) : nil
         isJSON = arguments.has("json")
         deadline = try arguments.duration("timeout").map { System.now + $0 }
+    }
+
+    var home: Home {
+        guard let foundHome else { preconditionFailure("this command is declared to use no home") }
+        return foundHome
     }
 
     func setDeadline(_ time: Instant?) {

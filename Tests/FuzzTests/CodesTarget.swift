@@ -7,7 +7,7 @@ extension Target {
     static let codes = Self("codes", [pastedCodes, codeBodies, shortStrings, phrases])
 }
 
-private func dressed(_ code: Bytes) -> [Bytes] {
+func dressed(_ code: Bytes) -> [Bytes] {
     let (start, rest) = (code.prefix(50).map(\.self).text, code.dropFirst(50).map(\.self).text)
     return [
         start + rest, "12:03 <ana> run \(start)\r\n12:03 <ana> \(rest)", "<p>\(start)=\n<br>&gt;=20%20\\n\(rest)</p>",

@@ -60,7 +60,7 @@ extension PairingCode {
             doubled.insert(text[index], at: index)
             swapped.swapAt(index, index + 1)
             for slip in [dropped, doubled, swapped] where !slip.starts(with: text) {
-                #expect(throws: PairingCodeError.self) { try PairingCode(findingIn: String(slip)) }
+                #expect(throws: PrintedCodeError.self) { try PairingCode(findingIn: String(slip)) }
             }
         }
     }
@@ -68,10 +68,10 @@ extension PairingCode {
     @Test func everyCutIsCaughtAndCalledACut() throws {
         let text = try PairingCode.sample().text
         for length in 0..<text.count {
-            #expect(throws: length < 5 ? PairingCodeError.missing : .cut) {
+            #expect(throws: length < 5 ? PrintedCodeError.missing : .cut) {
                 try PairingCode(findingIn: String(text.prefix(length)))
             }
-            #expect(throws: PairingCodeError.missing) { try PairingCode(findingIn: String(text.suffix(length))) }
+            #expect(throws: PrintedCodeError.missing) { try PairingCode(findingIn: String(text.suffix(length))) }
         }
     }
 
@@ -79,13 +79,13 @@ extension PairingCode {
     func aTypoIsCalledATypo(index: Int) throws {
         var text = Array(try PairingCode.sample().text)
         text[index] = text[index] == "Z" ? "Y" : "Z"
-        #expect(throws: PairingCodeError.mistyped) { try PairingCode(findingIn: String(text)) }
+        #expect(throws: PrintedCodeError.mistyped) { try PairingCode(findingIn: String(text)) }
     }
 
     @Test(arguments: 3..<8)
     func anUnknownFlagRejectsTheCode(bit: Int) throws {
         let code = try PairingCode.sample(flags: .init(rawValue: 1 << bit))
-        #expect(throws: PairingCodeError.unknownFlag) { try PairingCode(findingIn: code.text) }
+        #expect(throws: PrintedCodeError.unknownFlag) { try PairingCode(findingIn: code.text) }
     }
 
     @Test(arguments: [
@@ -97,7 +97,7 @@ extension PairingCode {
         var body = try PairingCode.sample(relays: []).body
         for location in locations { for part in [Bytes(location.utf8), [], []] { body.append(sized: part) } }
         let text = PairingCode.prefix + Crockford.encode(PairingCode.framing(body))
-        #expect(throws: PairingCodeError.badRelay) { try PairingCode(findingIn: text) }
+        #expect(throws: PrintedCodeError.badRelay) { try PairingCode(findingIn: text) }
     }
 
     @Test func aDamagedBodyUnderARightChecksumIsRefusedOrHasOneSpelling() throws {

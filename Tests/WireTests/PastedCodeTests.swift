@@ -24,7 +24,7 @@ private let prose = """
     usual letters. If dyad is not installed there yet, tell me, and I will run dyad invite again once it is.
     """
 
-private let mishaps: [String: @Sendable (String) -> String] = [
+let mishaps: [String: @Sendable (String) -> String] = [
     "upper case": { $0.uppercased() },
     "lower case": { $0.lowercased() },
     "look-alikes": { $0.replacing("0", with: "O").replacing("1", with: "l") },
@@ -92,16 +92,16 @@ private let mishaps: [String: @Sendable (String) -> String] = [
 
     @Test(arguments: ["", "dyad invite", "dyad 1.0.0", prose])
     func proseAloneHoldsNoCode(text: String) {
-        #expect(throws: PairingCodeError.missing) { try PairingCode(findingIn: text) }
+        #expect(throws: PrintedCodeError.missing) { try PairingCode(findingIn: text) }
     }
 
     @Test func twoDifferentCodesAreNotGuessedBetween() throws {
         let text = try PairingCode.sample(seed: 1).text + "\n" + PairingCode.sample(seed: 2).text
-        #expect(throws: PairingCodeError.several) { try PairingCode(findingIn: text) }
+        #expect(throws: PrintedCodeError.several) { try PairingCode(findingIn: text) }
     }
 
     @Test func tooMuchTextIsRefused() {
-        #expect(throws: PairingCodeError.tooLong) {
+        #expect(throws: PrintedCodeError.tooLong) {
             try PairingCode(findingIn: String(repeating: " ", count: PairingCode.pasteLimit + 1))
         }
     }

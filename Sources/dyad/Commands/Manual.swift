@@ -30,8 +30,12 @@ extension Command {
         page.section("Environment")
         page.list([
             ("DYAD_HOME", "as --home"),
-            ("DYAD_PROXY", "the default of the proxy setting, for every vault; read when the daemon starts"),
             ("DYAD_CONTACT, DYAD_ID, DYAD_TIME", "set for the program that 'recv --exec' runs"),
+            ("DYAD_KEY", "the send keys of 'dyad post'"),
+            (
+                "DYAD_PROXY",
+                "the default of the proxy setting, for every vault; read when the daemon starts, and by post"
+            ),
             ("HTTPS_PROXY, ALL_PROXY", "not used; if one is set and dyad has no proxy, it says how to set that one"),
             ("XDG_DATA_HOME", "the default home is dyad in this directory (~/.local/share)"),
             ("XDG_STATE_HOME", "its device secret is dyad/device-secret in this one (~/.local/state)"),

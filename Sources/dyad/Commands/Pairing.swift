@@ -71,6 +71,7 @@ extension Command {
         ]
     ) { run throws(Failure) in
         let name = run.operands[0]
+        guard !SendKey.appears(in: name) else { throw PrintedCodeError.otherKind.failure }
         guard (try? PairingCode(findingIn: name)) == nil else {
             throw .usage(
                 "NAME is missing: that is the code",
@@ -185,7 +186,7 @@ extension Invocation {
         while true {
             let more = if let terminal { try terminal.read(until: deadline) } else { try readInput() }
             text += more
-            do throws(PairingCodeError) { return try PairingCode(findingIn: String(savedText: text)) } catch {
+            do throws(PrintedCodeError) { return try PairingCode(findingIn: String(savedText: text)) } catch {
                 if more.isEmpty || error > .mistyped { throw error.failure }
                 // A person has finished once nothing follows; a wrapped code may be pasted line by line.
                 guard canPrompt, !Descriptor.input.wait(for: POLLIN, until: System.now + .milliseconds(200)) else {
