@@ -12,7 +12,7 @@ import Wire
 package final class Daemon: LocalNetworkDelegate {
     private enum Phase {
         case serving
-        /// It takes no more calls, and lets the last receipts out.
+        /// It takes no more calls, and lets the last receipts and letters out.
         case stopping
         /// It ends as soon as no operation is left.
         case stopped
@@ -83,8 +83,8 @@ package final class Daemon: LocalNetworkDelegate {
         transport.health.onChange = { [unowned self] in relayChanged($0, $1) }
         listener.handle = { [unowned self] in handle($0) }
         listener.onClose = { [unowned self] in clientLeft($0) }
-        try loop.onStopSignals([SIGTERM, SIGINT, SIGHUP]) { [unowned self] in shutDown() }
-        lock.onRemoval(in: loop) { [unowned self] in shutDown() }
+        try loop.onStopSignals([SIGTERM, SIGINT, SIGHUP]) { [unowned self] in shutDown(.orderly) }
+        lock.onRemoval(in: loop) { [unowned self] in shutDown(nil) }
         try loop.onClockJump { [unowned self] in resumed() }
         try loop.onSignal(SIGCONT) { [unowned self] in resumed() }
         applySettings()
@@ -154,7 +154,8 @@ package final class Daemon: LocalNetworkDelegate {
     }
 
     /// Takes nothing more, but lets the last receipts out, so that the sender does not repeat what was read.
-    func shutDown(knowingly: Bool = false) {
+    /// `closing` is nil for a home that has been deleted, which does nothing more about letters.
+    func shutDown(_ closing: Closing?, knowingly: Bool = false) {
         guard !isStopping else { return }
         phase = .stopping
         let giveUp = loop.now + .seconds(1)
@@ -166,8 +167,9 @@ package final class Daemon: LocalNetworkDelegate {
             phase = .stopped
             loop.stop()
         }
-        advance()
         isGivingUpMessages = knowingly
+        if let closing { return finishLetters(closing, then: check) }
+        advance()
         check()
     }
 

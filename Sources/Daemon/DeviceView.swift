@@ -13,6 +13,12 @@ protocol DeviceView {
     func outbox(of contact: Contact.ID) -> [OutgoingMessage]
     func body(of message: OutgoingMessage) -> Bytes
     func history(of contact: Contact.ID) -> [Message]
+    var sendKeys: [SendKeyStatus] { get }
+    func sendKeyID(named name: String) -> Contact.ID?
+    func sendKeyStatus(of id: Contact.ID) -> SendKeyStatus?
+    func isCollectingLetters(from id: Contact.ID?) -> Bool
+    var isLeavingLetters: Bool { get }
+    var unleftMessages: [UnleftMessages] { get }
     func answer(to question: CatchUpQuestion) -> CatchUpQuestion.Answer
 }
 

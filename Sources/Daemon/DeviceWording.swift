@@ -16,15 +16,23 @@ extension DeviceView {
     func contact(named name: String) throws(Failure) -> Contact {
         if let id = contactID(named: name), let contact = contact(id) { return contact }
         let remedy =
-            if hasOpenInvitation(named: name) {
+            if sendKeyID(named: name) != nil {
+                "that is a send key, which only writes to you; see 'dyad recv \(name.shellQuoted)' and 'dyad key --help'"
+            } else if hasOpenInvitation(named: name) {
                 "its code has not been used yet; run 'dyad join' on the other device"
-            } else if let guess = name.closest(in: pairings.contacts.map(\.name)) {
+            } else if let guess = name.closest(in: pairings.contacts.map(\.name) + sendKeys.map(\.name)) {
                 "did you mean \(guess)?"
             } else {
                 "list them with 'dyad contacts', or pair with 'dyad invite NAME'"
             }
         throw Failure(
             .usage, .noSuchContact, "there is no contact named '\(name.prefix(Limits.nameLength))'", remedy: remedy)
+    }
+
+    /// A contact or a send key.
+    func sender(named name: String) throws(Failure) -> Contact.ID {
+        if let id = sendKeyID(named: name) { return id }
+        return try contact(named: name).id
     }
 }
 
@@ -53,7 +61,7 @@ extension DeviceError {
         case .nameTaken(let taken):
             Failure(
                 .usage, kind, "the name '\(taken)' is in use",
-                remedy: "choose another, or free it with 'dyad remove' or 'dyad invite --cancel'")
+                remedy: "choose another, or free it with 'dyad remove', 'dyad key revoke' or 'dyad invite --cancel'")
         case .noOpenInvitation(let invited):
             Failure(
                 .usage, kind, "there is no unused code for '\(invited)'", remedy: "see the open codes in 'dyad status'")
@@ -89,17 +97,21 @@ extension DeviceError {
             Failure(
                 .failed, kind, "\(name(id)) has not read the last \(Limits.outbox >> 20) MiB of messages",
                 remedy: "wait until some are read, or drop some with 'dyad outbox' and 'dyad cancel'")
-        case .cannotLeave:
-            Failure(.failed, kind, "the message cannot be left at a relay", remedy: "see 'dyad status'")
-        case .tooManySendKeys:
-            Failure(.failed, kind, "there are \(Limits.sendKeys) send keys already", remedy: "revoke one")
         case .noSuchMessage(let id):
             Failure(
                 .failed, kind, "message \(id) is not in the outbox", remedy: "it may be read already; see 'dyad outbox'"
             )
 
+        case .cannotLeave(let obstacle, let id): obstacle.failure(for: name(id))
+        case .tooManySendKeys:
+            Failure(
+                .failed, kind, "a home holds at most \(Limits.sendKeys) send keys",
+                remedy: "revoke one with 'dyad key revoke'; any number of senders can share a key")
+
         case .relayCountOutOfRange:
-            Failure(.usage, kind, "a pair uses one to \(PairingCode.relayLimit) relays", remedy: "name that many")
+            Failure(
+                .usage, kind, "a pair or a send key uses one to \(PairingCode.relayLimit) relays",
+                remedy: "name that many")
         case .tooManyConfiguredRelays:
             Failure(
                 .usage, kind, "a home has at most \(Limits.configuredRelays) relays",

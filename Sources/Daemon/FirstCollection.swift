@@ -1,7 +1,7 @@
 import Basics
 import Pair
 
-/// The moments after a vault starts, when messages that waited at their senders are still on their way.
+/// The moments after a vault starts, when messages that waited at their senders or at a relay are still on their way.
 ///
 /// A `recv` that does not wait for messages waits for this, or its empty answer would be wrong.
 final class FirstCollection {
@@ -20,14 +20,20 @@ final class FirstCollection {
 extension Daemon {
     private var collection: FirstCollection { openVault.firstCollection }
 
-    /// Whether a reader of that contact, or of all, should still wait. If so, readers are served again shortly.
+    /// Whether a reader of that contact or send key, or of all, should still wait. If so, readers are served again shortly.
     func awaitsCollection(from contact: Contact.ID?) -> Bool {
         guard loop.now < collection.end else { return false }
-        let wanted = contact.map { [$0] } ?? view.pairings.contacts.map(\.id)
+        let wanted = view.pairings.contacts.map(\.id).filter { contact == nil || $0 == contact }
         for id in wanted where !collection.settled.contains(id) { collect(from: id) }
-        guard !wanted.allSatisfy(collection.settled.contains) else { return false }
+        guard !wanted.allSatisfy(collection.settled.contains) || awaitsLetters(from: contact) else { return false }
         planCheck(of: collection)
         return true
+    }
+
+    private func awaitsLetters(from sender: Contact.ID?) -> Bool {
+        guard view.isCollectingLetters(from: sender) else { return false }
+        let relays = sender.flatMap { view.status(of: $0)?.relays ?? view.sendKeyStatus(of: $0)?.relays } ?? knownRelays
+        return relays.contains { transport.health.observations[$0]?.problem == nil }
     }
 
     private func collect(from id: Contact.ID) {

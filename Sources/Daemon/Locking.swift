@@ -51,19 +51,37 @@ extension Daemon {
         }
     }
 
-    func lockVault(_ call: TypedCall<RPC.Lock>) throws(Failure) -> RPC.Lock.Result {
+    func lockVault(_ call: TypedCall<RPC.Lock>) throws(Failure) -> RPC.Lock.Result? {
         guard vault?.profile.hasPasscode != false else {
             throw Failure(
                 .usage, .noCode, "this vault has no code, so it cannot be locked",
                 remedy: "set one with 'dyad vault code'")
         }
-        let isTotal = call.parameters.all
-        if isTotal, !call.parameters.force { try checkNothingIsLost(by: "locking everything") }
+        guard call.parameters.all else {
+            locks.any += 1
+            lockReading()
+            return RPC.Lock.Result(isTotal: vault == nil)
+        }
+        let isForced = call.parameters.force
+        try whenNothingIsLost(by: "locking everything", for: call, leaving: call.parameters.leave, isForced: isForced) {
+            [self] in lockEverything(isForced ? .forced : .orderly, for: call)
+        }
+        return nil
+    }
+
+    /// Reading locks at once. The rest follows the last letters, even if the caller has gone by then.
+    private func lockEverything(_ closing: Closing, for call: TypedCall<RPC.Lock>) {
         locks.any += 1
-        if isTotal { locks.total += 1 }
+        locks.total += 1
         lockReading()
-        if isTotal { try open(nil, for: call.client) }
-        return RPC.Lock.Result(isTotal: vault == nil)
+        finishLetters(closing) { [self] in
+            do throws(Failure) {
+                try open(nil, for: call.client)
+                call.succeed(RPC.Lock.Result(isTotal: true))
+            } catch {
+                call.fail(error)
+            }
+        }
     }
 
     func unlockVault(_ call: TypedCall<RPC.Unlock>) throws(Failure) -> RPC.Unlock.Result {

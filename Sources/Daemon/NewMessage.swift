@@ -1,3 +1,4 @@
+import Basics
 import Pair
 
 extension Daemon {
@@ -6,6 +7,8 @@ extension Daemon {
         let untold = view.unread(from: contact, after: notifier.lastArrivalTold, limit: .max) { _, _ in false }
         guard let newest = untold.last else { return nil }
         notifier.lastArrivalTold = newest.arrival
-        return (name(contact), newest.body)
+        // The sender chose the label, so it is shown only where the text is.
+        let label = newest.letter?.from.map { Bytes("(\($0)) ".utf8) } ?? []
+        return (name(contact), label + newest.body)
     }
 }

@@ -30,7 +30,9 @@ extension Daemon {
             serveReaders()
             announce("New message") { [self] in newMessage(from: id) }
         case .state(let id, let state, let contact): report(id, state, contact)
-        case .left, .cannotLeave: break
+        case .left(let id, _): tellSenderOfLetter(id)
+        case .cannotLeave(let id, let obstacle, let contact):
+            tellSender(of: id, cannotLeave: obstacle.failure(for: name(contact)))
         case .terms(let id, let term, let change):
             guard let contact = view.contact(id) else { return }
             addEvent(
@@ -122,7 +124,9 @@ extension Daemon {
         }
     }
 
-    func name(_ id: Contact.ID) -> String { view.contact(id)?.name ?? "a removed contact" }
+    func name(_ id: Contact.ID) -> String {
+        view.contact(id)?.name ?? view.sendKeyStatus(of: id)?.name ?? "a removed contact"
+    }
 
     private func finishPairing(_ name: String, _ outcome: Result<RPC.Paired, Failure>) {
         let calls = openVault.waiters.joins.filter { $0.name == name }.map(\.call)
@@ -139,18 +143,14 @@ extension Daemon {
     }
 
     private func report(_ id: MessageID, _ state: MessageState, _ contact: Contact.ID) {
-        var isOver = state == .read
         if case .failed(let reason) = state {
-            isOver = true
             let more: JSON = ["id": JSON(id.description)]
             let explanation = RPC.FailureReason(name: reason.rawValue).explanation
             addEvent(
                 .failed, kind: .init(reason), contact: name(contact),
                 "message \(id) to \(name(contact)) \(explanation)", more: more)
         }
-        guard let (client, goal) = openVault.waiters.senders[id] else { return }
-        client.notify(RPC.MessageState(id, state))
-        if isOver || state == goal { openVault.waiters.senders[id] = nil }
+        tellSender(of: id, state)
     }
 }
 

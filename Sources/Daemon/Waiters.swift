@@ -8,8 +8,7 @@ struct Waiters {
     var invitations: [String: Client] = [:]
     var joins: [(name: String, call: TypedCall<RPC.Join>)] = []
     var readers: [TypedCall<RPC.Receive>] = []
-    /// Each client hears of its message until it reaches the goal.
-    var senders: [MessageID: (client: Client, goal: MessageState)] = [:]
+    var senders: [MessageID: WaitingSender] = [:]
     var pings: [UInt64: (call: TypedCall<RPC.Ping>, sent: Instant)] = [:]
     var lastPing: UInt64 = 0
 }

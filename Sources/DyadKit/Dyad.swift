@@ -59,27 +59,59 @@ public struct Dyad: Sendable {
     /// Sends up to 1 MiB, and returns its id once it has reached `goal`. A cancelled wait leaves it queued.
     @discardableResult
     public func send(_ body: [UInt8], to name: String, until goal: MessageState = .queued) async throws -> String {
-        let connection = try await connect()
-        let request = RPC.Send(contact: name, bodies: [body], notify: goal == .queued ? nil : goal.stage)
-        let id = try await connection.call(request).ids.joined()
-        var stage = RPC.Stage.queued
-        while stage != goal.stage, stage != .read {
-            let news = try await connection.nextNotification(RPC.MessageState.self)
-            guard news.stage != .failed else {
-                throw DyadError(
-                    Failure(
-                        .failed, .messageFailed, "message \(id) failed: \(news.reason?.name ?? "")",
-                        remedy: "send it again if it still matters"))
-            }
-            stage = news.stage
-        }
-        return id
+        try await send(body, to: name, notify: goal == .queued ? nil : goal.stage)
     }
 
     /// Sends text as UTF-8.
     @discardableResult
     public func send(_ text: String, to name: String, until goal: MessageState = .queued) async throws -> String {
         try await send(Array(text.utf8), to: name, until: goal)
+    }
+
+    /// Sends up to 250,000 bytes, and returns its id once a relay holds it as a letter, or it is read. It then arrives
+    /// even if this device goes away.
+    @discardableResult
+    public func leave(_ body: [UInt8], for name: String) async throws -> String {
+        try await send(body, to: name, notify: .left)
+    }
+
+    /// Leaves text as UTF-8.
+    @discardableResult
+    public func leave(_ text: String, for name: String) async throws -> String {
+        try await leave(Array(text.utf8), for: name)
+    }
+
+    private func send(_ body: [UInt8], to name: String, notify goal: RPC.Stage?) async throws -> String {
+        let connection = try await connect()
+        let id = try await connection.call(RPC.Send(contact: name, bodies: [body], notify: goal)).ids.joined()
+        guard let goal else { return id }
+        while true {
+            let news = try await connection.nextNotification(RPC.MessageState.self)
+            if let obstacle = news.obstacle { throw DyadError(obstacle) }
+            guard news.stage != .failed else {
+                throw DyadError(
+                    Failure(
+                        .failed, .messageFailed, "message \(id) failed: \(news.reason?.name ?? "")",
+                        remedy: "send it again if it still matters"))
+            }
+            if news.isLeft || news.stage == goal || news.stage == .read { return id }
+        }
+    }
+
+    /// Makes a send key for `dyad post`, and returns its text, which is a secret and cannot be had again. Without
+    /// `relays`, the home's own are used.
+    public func createSendKey(_ name: String, relays: [String] = []) async throws -> String {
+        try await connect().call(RPC.CreateKey(contact: name, relays: relays)).key
+    }
+
+    /// The names of the send keys.
+    public func sendKeys() async throws -> [String] {
+        try await connect().call(RPC.ListKeys()).keys.map(\.contact)
+    }
+
+    /// Destroys a send key, and its unread letters.
+    public func revokeSendKey(_ name: String) async throws {
+        _ = try await connect().call(RPC.RevokeKey(contact: name))
     }
 
     /// The unread messages, oldest first, and then each as it arrives. As with `recv --peek`, one stays unread until it

@@ -55,10 +55,23 @@ public enum MessageState: String, Sendable {
 public struct Message: Sendable, Hashable, Identifiable {
     /// The same on both devices.
     public let id: String
+    /// The name of a contact, or of a send key.
     public let contact: String
     public let body: [UInt8]
     /// When it arrived, in Unix seconds.
     public let time: Int64
+    /// When it was sent, by the sender's clock. Nil from a contact whose dyad does not say.
+    public let sent: Int64?
+    /// Whether it waited at a relay, rather than coming in a live session.
+    public let isLetter: Bool
+    /// Whether the message before it has not come.
+    public let isAfterGap: Bool
+    /// Whether it was written with keys from before a move, which someone else may have.
+    public let isUnverified: Bool
+    /// Whether it came by a send key, to which nothing can be sent back.
+    public let isBySendKey: Bool
+    /// The label of `dyad post --from`. The sender chose it, and it proves nothing.
+    public let from: String?
 
     /// Nil unless the body is UTF-8. It is the sender's, and may hold control characters.
     public var text: String? { String(validating: body, as: UTF8.self) }
@@ -68,6 +81,12 @@ public struct Message: Sendable, Hashable, Identifiable {
         contact = message.contact
         body = message.body.bytes ?? []
         time = message.time
+        sent = message.origin.sent
+        isLetter = message.origin.isLetter == true
+        isAfterGap = message.origin.isAfterGap
+        isUnverified = message.origin.isUnverified
+        isBySendKey = message.origin.isBySendKey
+        from = message.origin.label
     }
 }
 

@@ -24,6 +24,7 @@ struct Command: Sendable {
     static let sections: [(title: String, commands: [Command])] = [
         ("Pairing", [.invite, .join, .verify, .contacts, .rename, .remove]),
         ("Messages", [.chat, .send, .post, .recv, .ack, .outbox, .cancel, .history, .lifetime, .ping]),
+        ("Send keys", keyCommands),
         ("Files", [.sendFile, .recvFile] + sealingCommands),
         ("Vault", [.lock, .unlock] + vaultItemCommands + vaultKeyCommands),
         ("Two-person safe", safeCommands),

@@ -10,6 +10,7 @@ final class Invocation {
     let isJSON: Bool
     private(set) var deadline: Instant?
     var announcesAlarms = true
+    private(set) var hasStartedDaemon = false
     private var client: ControlClient?
 
     init(_ arguments: Arguments, usesHome: Bool = true) throws(Failure) {
@@ -38,7 +39,9 @@ final class Invocation {
     /// Starts the daemon if need be.
     func daemon() throws(Failure) -> ControlClient {
         if let client { return client }
-        let client = ControlClient(socket: try Launcher(home: home, deadline: deadline).connect(), deadline: deadline)
+        let connection = try Launcher(home: home, deadline: deadline).connect()
+        hasStartedDaemon = connection.hasStartedDaemon
+        let client = ControlClient(socket: connection.socket, deadline: deadline)
         let hello = try client.call(RPC.Hello())
         guard hello.version == dyadVersion else {
             throw Failure(

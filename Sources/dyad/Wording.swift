@@ -17,7 +17,29 @@ extension RPC.Peer {
 extension RPC.Message {
     /// As `recv` and `history` show it. The `lead` stands before the name.
     func line(after lead: String, showsTime: Bool) -> String {
-        (showsTime ? clockTime(time) + " " : "") + "\(lead)\(contact): \(body.shown)"
+        var remarks = origin.label.map { [$0] } ?? []
+        if showsTime { remarks += origin.remarks(timeFormat: "%F %T") }
+        let aside = remarks.isEmpty ? "" : " (\(remarks.joined(separator: ", ")))"
+        return (showsTime ? clockTime(time) + " " : "") + "\(lead)\(contact)\(aside): \(body.shown)"
+    }
+
+    /// For standard error, so that a contact's line is always NAME: TEXT.
+    var warnings: [String] {
+        var warnings: [String] = []
+        if origin.isAfterGap { warnings.append("the message from \(contact) before \(id) has not come") }
+        if origin.isUnverified {
+            warnings.append("letter \(id) was written with keys from before a move, so it may not be from \(contact)")
+        }
+        return warnings
+    }
+}
+
+extension RPC.Origin {
+    /// None for a message that came live.
+    func remarks(timeFormat: String) -> [String] {
+        guard isLetter == true else { return [] }
+        let when = sent.map { "sent " + clockTime($0, format: timeFormat) } ?? "letter"
+        return [when] + (isAfterGap ? ["after a gap"] : []) + (isUnverified ? ["UNVERIFIED"] : [])
     }
 }
 

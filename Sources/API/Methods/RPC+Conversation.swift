@@ -23,6 +23,8 @@ extension RPC {
 
         package struct Result: JSONObject {
             package var contacts: [UnreadCount] = []
+            /// The send keys that have unread letters.
+            package var keys: [UnreadCount] = []
             /// Nil if there are no contacts.
             package var peer: Peer?
             package var messages: [ConversationMessage] = []
@@ -30,8 +32,12 @@ extension RPC {
 
             package init() {}
 
-            package init(contacts: [UnreadCount], peer: Peer?, messages: [ConversationMessage], events: [DaemonEvent]) {
+            package init(
+                contacts: [UnreadCount], keys: [UnreadCount], peer: Peer?, messages: [ConversationMessage],
+                events: [DaemonEvent]
+            ) {
                 self.contacts = contacts
+                self.keys = keys
                 self.peer = peer
                 self.messages = messages
                 self.events = events
@@ -39,6 +45,7 @@ extension RPC {
 
             package mutating func declare(to coder: inout ObjectCoder) {
                 coder.member("contacts", &contacts)
+                coder.member("keys", &keys)
                 coder.member("contact", &peer)
                 coder.member("messages", &messages)
                 coder.member("events", &events)
@@ -69,6 +76,8 @@ extension RPC {
         package var stage = Stage.queued
         package var isOutgoing = false
         package var body = MessageBody()
+        package var isLeft = false
+        package var origin = Origin()
 
         package init() {}
 
@@ -86,6 +95,8 @@ extension RPC {
             coder.member("state", &stage)
             coder.member("outgoing", &isOutgoing)
             coder.inline(&body)
+            coder.memberIfTrue("left", &isLeft)
+            coder.inline(&origin)
         }
     }
 

@@ -86,15 +86,19 @@ extension RPC {
         package static let policy: MethodPolicy = [.runsWhileLocked, .runsWhileStopping]
 
         package var force = false
+        /// What is undelivered is first left at a relay, and then does not stand in the way.
+        package var leave = false
 
         package init() {}
 
-        package init(force: Bool = false) {
+        package init(force: Bool = false, leave: Bool = false) {
             self.force = force
+            self.leave = leave
         }
 
         package mutating func declare(to coder: inout ParameterCoder) {
             coder.flag("force", &force)
+            coder.flag("leave", &leave)
         }
 
         package struct Result: JSONObject {

@@ -270,10 +270,14 @@ extension RPC {
         package var body = MessageBody()
         package var time: Int64 = 0
         package var isOutgoing = false
+        package var origin = Origin()
 
         package init() {}
 
-        package init(contact: String, id: String, body: MessageBody, time: Int64, isOutgoing: Bool) {
+        package init(
+            contact: String, id: String, body: MessageBody, time: Int64, isOutgoing: Bool, origin: Origin = Origin()
+        ) {
+            self.origin = origin
             self.contact = contact
             self.id = id
             self.body = body
@@ -288,6 +292,7 @@ extension RPC {
             coder.inline(&body)
             coder.member("time", &time)
             coder.memberIfTrue("outgoing", &isOutgoing)
+            coder.inline(&origin)
         }
     }
 
@@ -298,6 +303,8 @@ extension RPC {
         package static let read = Self(name: "read")
         package static let failed = Self(name: "failed")
         package static let unread = Self(name: "unread")
+        /// Only a goal to wait for. No message has it as its state.
+        package static let left = Self(name: "left")
 
         package let name: String
 
@@ -321,6 +328,10 @@ extension RPC {
         package var id = ""
         package var stage = Stage.queued
         package var reason: FailureReason?
+        /// A relay holds it as a letter.
+        package var isLeft = false
+        /// Why no relay has taken it, for a client that waits for that.
+        package var obstacle: Failure?
 
         package init() {}
 
@@ -334,6 +345,8 @@ extension RPC {
             coder.member("id", &id)
             coder.member("state", &stage)
             coder.memberIfPresent("reason", &reason)
+            coder.memberIfTrue("left", &isLeft)
+            coder.memberIfPresent("error", &obstacle)
         }
     }
 

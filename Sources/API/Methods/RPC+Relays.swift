@@ -137,17 +137,21 @@ extension RPC {
         package struct Result: JSONObject {
             package var relay = ""
             package var pairCount = 0
+            /// The send keys that name the old relay. They are printed text, which nothing can change.
+            package var keys: [String] = []
 
             package init() {}
 
-            package init(relay: String, pairCount: Int) {
+            package init(relay: String, pairCount: Int, keys: [String]) {
                 self.relay = relay
                 self.pairCount = pairCount
+                self.keys = keys
             }
 
             package mutating func declare(to coder: inout ObjectCoder) {
                 coder.member("relay", &relay)
                 coder.member("pairs", &pairCount)
+                coder.member("keys", &keys)
             }
         }
     }

@@ -55,6 +55,7 @@ extension RPC {
         package var proxy: String?
         package var wake = WakeStatus()
         package var contacts: [Peer] = []
+        package var keys: [Key] = []
         package var invitations: [OpenInvitation] = []
         package var move: Move?
         package var warnings: [String] = []
@@ -64,13 +65,15 @@ extension RPC {
         package init() {}
 
         package init(
-            relays: [Relay], proxy: String?, wake: WakeStatus, contacts: [Peer], invitations: [OpenInvitation],
+            relays: [Relay], proxy: String?, wake: WakeStatus, contacts: [Peer], keys: [Key],
+            invitations: [OpenInvitation],
             move: Move?, warnings: [String], alarms: Int
         ) {
             self.relays = relays
             self.proxy = proxy
             self.wake = wake
             self.contacts = contacts
+            self.keys = keys
             self.invitations = invitations
             self.move = move
             self.warnings = warnings
@@ -82,6 +85,7 @@ extension RPC {
             coder.member("proxy", &proxy)
             coder.member("wake", &wake)
             coder.member("contacts", &contacts)
+            coder.member("keys", &keys)
             coder.member("codes", &invitations)
             coder.member("move", &move)
             coder.member("warnings", &warnings)
@@ -139,7 +143,11 @@ extension RPC {
         /// Which relay.
         package var sendingBy: String?
         package var queued = 0
+        /// Of those queued, how many a relay holds as letters.
+        package var left = 0
         package var unread = 0
+        /// Letters that wait for an earlier message.
+        package var waitingLetters = 0
         /// In seconds.
         package var lifetime: Int64 = 0
         /// Why messages do not move.
@@ -153,7 +161,8 @@ extension RPC {
 
         package init(
             contact: Contact, connection: Connection, lastHeard: Int64?, roundTripMilliseconds: Int64?,
-            relays: [String], path: NetworkPath?, sendingBy: String?, queued: Int, unread: Int, lifetime: Int64,
+            relays: [String], path: NetworkPath?, sendingBy: String?, queued: Int, left: Int, unread: Int,
+            waitingLetters: Int, lifetime: Int64,
             stuck: String?, notes: [String], offeredFiles: [String], safeRequests: [SafeRequest],
             offeredLifetime: Int64?
         ) {
@@ -165,7 +174,9 @@ extension RPC {
             self.path = path
             self.sendingBy = sendingBy
             self.queued = queued
+            self.left = left
             self.unread = unread
+            self.waitingLetters = waitingLetters
             self.lifetime = lifetime
             self.stuck = stuck
             self.notes = notes
@@ -183,7 +194,9 @@ extension RPC {
             coder.member("path", &path)
             coder.member("sending_by", &sendingBy)
             coder.member("queued", &queued)
+            coder.member("left", &left)
             coder.member("unread", &unread)
+            coder.member("waiting_letters", &waitingLetters)
             coder.member("lifetime", &lifetime)
             coder.member("stuck", &stuck)
             coder.member("notes", &notes)

@@ -8,17 +8,21 @@ extension RPC {
 
         package var all = false
         package var force = false
+        /// As for `Stop`.
+        package var leave = false
 
         package init() {}
 
-        package init(all: Bool = false, force: Bool = false) {
+        package init(all: Bool = false, force: Bool = false, leave: Bool = false) {
             self.all = all
             self.force = force
+            self.leave = leave
         }
 
         package mutating func declare(to coder: inout ParameterCoder) {
             coder.flag("all", &all)
             coder.flag("force", &force)
+            coder.flag("leave", &leave)
         }
 
         package struct Result: JSONObject {

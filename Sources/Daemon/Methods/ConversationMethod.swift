@@ -20,6 +20,7 @@ extension Daemon {
         }
         return RPC.Conversation.Result(
             contacts: contacts.map { RPC.UnreadCount(contact: $0.contact.name, unread: $0.unread) },
+            keys: sortedKeys.filter { $0.unread > 0 }.map { RPC.UnreadCount(contact: $0.name, unread: $0.unread) },
             peer: shown.map(describe), messages: shown.map { transcript($0.contact.id, limit: limit) } ?? [],
             events: alarms + ofSafes)
     }
@@ -30,22 +31,25 @@ extension Daemon {
             var total = 0
             return items.prefix(limit).prefix { exchange(&total, with: total + size($0)) < Self.pictureSize }
         }
-        func row(_ id: MessageID, _ body: Bytes, _ time: Instant, _ stage: RPC.Stage, isOutgoing: Bool) -> (
-            order: (Instant, RunID, UInt64), message: RPC.ConversationMessage
-        ) {
-            let message = RPC.ConversationMessage(
-                id: id.description, time: unixTime(time), stage: stage, isOutgoing: isOutgoing,
-                body: RPC.MessageBody(body))
-            return ((time, id.run, id.number), message)
+        typealias Row = (order: (Instant, RunID, UInt64), message: RPC.ConversationMessage)
+        func row(_ message: Message, _ stage: RPC.Stage) -> Row {
+            var shown = RPC.ConversationMessage(
+                id: message.id.description, time: unixTime(message.time), stage: stage, isOutgoing: message.isOutgoing,
+                body: RPC.MessageBody(message.body))
+            shown.origin = origin(of: message)
+            return ((message.time, message.id.run, message.id.number), shown)
+        }
+        func row(_ message: OutgoingMessage) -> Row {
+            var shown = RPC.ConversationMessage(
+                id: message.id.description, time: unixTime(message.queuedAt), stage: RPC.Stage(message.state),
+                isOutgoing: true, body: RPC.MessageBody(view.body(of: message)))
+            shown.isLeft = message.isLeft
+            return ((message.queuedAt, message.id.run, message.id.number), shown)
         }
         let read = within(view.history(of: contact).reversed(), size: \.body.count).reversed()
         let sent = within(view.outbox(of: contact).reversed(), size: \.size).reversed()
         let unread = within(view.unread(from: contact, limit: limit), size: \.body.count)
-        var rows = read.map { row($0.id, $0.body, $0.time, .read, isOutgoing: $0.isOutgoing) }
-        rows += sent.map {
-            row($0.id, view.body(of: $0), $0.queuedAt, RPC.Stage($0.state), isOutgoing: true)
-        }
-        rows += unread.map { row($0.id, $0.body, $0.time, .unread, isOutgoing: false) }
+        let rows = read.map { row($0, .read) } + sent.map(row) + unread.map { row($0, .unread) }
         // Many messages can share a millisecond, and the history is in the order of reading.
         return rows.sorted { $0.order < $1.order }.map(\.message)
     }

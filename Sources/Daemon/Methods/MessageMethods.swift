@@ -13,15 +13,18 @@ extension Daemon {
         let parameters = call.parameters
         let contact = try recipient(named: parameters.contact, requiringVerified: parameters.requireVerified)
         let bodies = try parameters.bodies()
-        let goal: MessageState? =
+        let goal: WaitingSender.Goal? =
             switch parameters.notify {
             case nil: nil
+            case .left: .left
             case .delivered: .delivered
             case .read: .read
-            default: throw call.bad("notify", "delivered or read")
+            default: throw call.bad("notify", "left, delivered or read")
             }
-        let ids = try worded(deviceToChange().send(bodies, to: contact.id, onlyIfVerified: parameters.requireVerified))
-        if let goal { for id in ids { openVault.waiters.senders[id] = (call.client, goal) } }
+        let ids = try worded(
+            deviceToChange().send(
+                bodies, to: contact.id, onlyIfVerified: parameters.requireVerified, asLetters: goal == .left))
+        if let goal { for id in ids { openVault.waiters.senders[id] = WaitingSender(client: call.client, goal: goal) } }
 
         // Just after a start it is not known yet whether any relay answers, and the sender should be told.
         let patience = started + .seconds(1)
@@ -42,6 +45,23 @@ extension Daemon {
         }
         finish()
         return nil
+    }
+
+    /// An id that is not in the outbox is passed over, since its message may have been read a moment ago.
+    func leave(_ call: TypedCall<RPC.LeaveMessages>) throws(Failure) -> RPC.Empty {
+        let ids = Set(try call.parameters.ids.map(MessageID.init(parsing:)))
+        let messages = view.pairings.contacts.flatMap { view.outbox(of: $0.id) }.filter { ids.contains($0.id) }
+        for message in messages {
+            // Another client's wait for the message goes first.
+            let other = openVault.waiters.senders[message.id]?.client
+            guard other == nil || other === call.client || other?.isClosed == true else { continue }
+            openVault.waiters.senders[message.id] = WaitingSender(
+                client: call.client, goal: .leftOrDelivered, state: message.state)
+            if message.isLeft { tellSenderOfLetter(message.id) }
+            if message.state == .delivered { tellSender(of: message.id, .delivered) }
+        }
+        deviceToChange().leaveSoon(messages.map(\.id))
+        return RPC.Empty()
     }
 
     func recipient(named name: String, requiringVerified: Bool) throws(Failure) -> Contact {
@@ -94,8 +114,10 @@ extension Daemon {
         let contacts = try call.parameters.contact.map(view.contact(named:)).map { [$0] } ?? sortedContacts
         let messages = contacts.flatMap { contact in
             view.outbox(of: contact.id).map { message in
-                RPC.OutboxEntry(
-                    message: RPC.MessageState(message.id, message.state), contact: contact.name, bytes: message.size,
+                var state = RPC.MessageState(message.id, message.state)
+                state.isLeft = message.isLeft
+                return RPC.OutboxEntry(
+                    message: state, contact: contact.name, bytes: message.size,
                     time: unixTime(message.queuedAt))
             }
         }
@@ -109,14 +131,15 @@ extension Daemon {
     }
 
     func history(_ call: TypedCall<RPC.History>) throws(Failure) -> RPC.Messages {
-        let contact = try call.parameters.contact.map(view.contact(named:))
-        let messages = contact.map { view.history(of: $0.id) } ?? recentHistory()
+        let sender = try call.parameters.contact.map(view.sender(named:))
+        let messages = sender.map(view.history(of:)) ?? recentHistory()
         return RPC.Messages(messages: messages.map { describe($0, name: name($0.contact)) })
     }
 
-    /// Of all contacts, oldest first.
+    /// Of all contacts and send keys, oldest first.
     private func recentHistory() -> [Message] {
-        let all = sortedContacts.flatMap { view.history(of: $0.id) }.sorted { $0.time < $1.time }
+        let senders = sortedContacts.map(\.id) + view.sendKeys.map(\.id)
+        let all = senders.flatMap(view.history(of:)).sorted { $0.time < $1.time }
         var size = 0
         let newest = all.reversed().prefix { message in
             size += message.body.count + Limits.pieceCost
@@ -151,13 +174,13 @@ extension Daemon {
 
     /// Nil while the caller waits, for a message or for the first collection.
     private func take(for call: TypedCall<RPC.Receive>) throws(Failure) -> RPC.Messages? {
-        let contact = try call.parameters.contact.map(view.contact(named:))
+        let sender = try call.parameters.contact.map(view.sender(named:))
         let peeks = call.parameters.peek
         let client = call.client
         let limit = max(1, min(call.parameters.limit ?? .max, Self.readLimit.count))
         let holders = peeks ? [] : listener.clients.values.filter { !$0.leases.isEmpty }
         var size = 0
-        let messages = view.unread(from: contact?.id, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
+        let messages = view.unread(from: sender, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
             client.pauses[contact] != nil || holders.contains { $0.leases[id] == contact }
         }
         .prefix { message in
@@ -167,7 +190,7 @@ extension Daemon {
         if call.parameters.wait {
             if messages.isEmpty { return nil }
         } else if messages.count < limit, size < Self.readLimit.bytes, maySettle(call) {
-            if awaitsCollection(from: contact?.id) { return nil }
+            if awaitsCollection(from: sender) { return nil }
         }
         var names: [Contact.ID: String] = [:]
         for message in messages {
@@ -185,7 +208,20 @@ extension Daemon {
     private func describe(_ message: Message, name: String) -> RPC.Message {
         RPC.Message(
             contact: name, id: message.id.description, body: RPC.MessageBody(message.body),
-            time: unixTime(message.time), isOutgoing: message.isOutgoing)
+            time: unixTime(message.time), isOutgoing: message.isOutgoing, origin: origin(of: message))
+    }
+
+    func origin(of message: Message) -> RPC.Origin {
+        var origin = RPC.Origin()
+        guard !message.isOutgoing else { return origin }
+        origin.isLetter = message.letter != nil
+        origin.sent = message.sent
+        guard let marks = message.letter else { return origin }
+        origin.isAfterGap = marks.isAfterGap
+        origin.isUnverified = marks.isUnverified
+        origin.isBySendKey = view.contact(message.contact) == nil
+        origin.label = marks.from
+        return origin
     }
 
     func unixTime(_ instant: Instant) -> Int64 {

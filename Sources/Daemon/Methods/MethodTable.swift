@@ -27,12 +27,17 @@ extension Method {
         Method(RPC.Release.self) { $0.release },
         Method(RPC.ListOutbox.self) { $0.outbox },
         Method(RPC.CancelMessage.self) { $0.cancel },
+        Method(RPC.LeaveMessages.self) { $0.leave },
         Method(RPC.History.self) { $0.history },
         Method(RPC.Lifetime.self) { $0.lifetime },
         Method(RPC.Ping.self) { $0.ping },
         Method(RPC.Conversation.self) { $0.conversation },
         Method(RPC.SendFile.self) { $0.sendFile },
         Method(RPC.ReceiveFile.self) { $0.receiveFile },
+
+        Method(RPC.CreateKey.self) { $0.createKey },
+        Method(RPC.ListKeys.self) { $0.listKeys },
+        Method(RPC.RevokeKey.self) { $0.revokeKey },
 
         Method(RPC.Lock.self) { $0.lockVault },
         Method(RPC.Unlock.self) { $0.unlockVault },

@@ -58,25 +58,6 @@ extension Daemon {
         }
         return RPC.ListEvents.Result(events: openVault.events.all)
     }
-
-    /// A sender may stop once its messages are delivered, and a receiver once it has read them. Between them, the
-    /// two rules never lose one.
-    func checkNothingIsLost(by action: String) throws(Failure) {
-        let all = view.pairings.contacts.compactMap { view.status(of: $0.id) }
-        let (queued, unread) = (all.reduce(0) { $0 + $1.queued }, all.reduce(0) { $0 + $1.unread })
-        guard queued + unread == 0 else {
-            throw Failure(
-                .failed, .wouldLoseMessages,
-                "\(action) could lose messages" + (isLocked ? "" : ": \(queued) not yet delivered, \(unread) unread"),
-                remedy: "read them with 'dyad recv', wait for them to be delivered, or give them up with --force")
-        }
-    }
-
-    func stop(_ call: TypedCall<RPC.Stop>) throws(Failure) -> RPC.Stop.Result {
-        if !call.parameters.force { try checkNothingIsLost(by: "stopping") }
-        shutDown(knowingly: true)
-        return RPC.Stop.Result(isStopped: true, pid: Int(getpid()))
-    }
 }
 
 extension Failure {

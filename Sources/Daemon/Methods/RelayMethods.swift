@@ -4,11 +4,11 @@ import Pair
 import Wire
 
 extension Daemon {
-    /// The home's relays, then any others that its pairs use.
+    /// The home's relays, then any others that its pairs and send keys use.
     var knownRelays: [RelayAddress] {
         var seen: Set<RelayAddress> = []
         let inUse = view.pairings.contacts.flatMap { view.status(of: $0.id)?.relays ?? [] }
-        return (view.pairings.relays + inUse).filter { seen.insert($0).inserted }
+        return (view.pairings.relays + inUse + view.sendKeys.flatMap(\.relays)).filter { seen.insert($0).inserted }
     }
 
     /// Never with its token.
@@ -68,7 +68,8 @@ extension Daemon {
         let new = try RelayAddress(call.parameters.new)
         return afterReaching(call.parameters.force ? [] : [new], for: call) { [self] () throws(Failure) in
             let pairCount = try deviceToChange().replace(old, with: new)
-            return RPC.ReplaceRelay.Result(relay: new.description, pairCount: pairCount)
+            let keys = sortedKeys.filter { $0.relays.contains { $0.authority == old.authority && $0.full != new.full } }
+            return RPC.ReplaceRelay.Result(relay: new.description, pairCount: pairCount, keys: keys.map(\.name))
         }
     }
 

@@ -64,6 +64,9 @@ package struct Setting: Sendable {
     static let lan = Self(
         key: "lan", help: "find contacts on the local network, and talk to them directly", standard: "off",
         parse: onOrOff)
+    static let letters = Self(
+        key: "letters", help: "let contacts' messages wait at the relay while one side is away", standard: "on",
+        parse: onOrOff)
     static let idleLock = Self(
         key: "idle-lock", help: "how long a vault with a code stays unlocked without use, or off", standard: "15m"
     ) {
@@ -73,11 +76,16 @@ package struct Setting: Sendable {
     }
 
     package static let all = [
-        exclusive, idleLock, lan, notify, notifyShow, pollWait, proxy, requireCode, requirePQ, requireVerified,
+        exclusive, idleLock, lan, letters, notify, notifyShow, pollWait, proxy, requireCode, requirePQ, requireVerified,
     ]
 
-    /// Protections, for which `off` is stored as no value. A stored one would outrank what a move brings.
+    /// Protections, for which `off` is stored as no value, as is `on` for `letters`. A stored one would outrank what a move brings.
     fileprivate static let safeguards = [exclusive, proxy, requireCode, requirePQ, requireVerified].map(\.key)
+
+    fileprivate func stored(_ value: String?) -> String? {
+        let isUnguarded = key == Self.letters.key ? value == "on" : Self.safeguards.contains(key) && value == "off"
+        return isUnguarded ? nil : value
+    }
 
     /// `DYAD_PROXY`, the default for every vault.
     package static func environmentProxy() throws(Failure) -> String? {
@@ -111,7 +119,7 @@ package struct Setting: Sendable {
             return after > before
         case Self.notifyShow.key: return new == "text" || old == "nothing"
         // Each tells something to a network or a program.
-        case Self.lan.key, Self.notify.key: return new != "off"
+        case Self.lan.key, Self.letters.key, Self.notify.key: return new != "off"
         default: return Self.safeguards.contains(key) && old != "off"
         }
     }
@@ -164,7 +172,7 @@ extension Daemon {
     func configure(_ call: TypedCall<RPC.SetSetting>) throws(Failure) -> RPC.Setting {
         let setting = try Setting(named: call.parameters.key)
         let value = try call.parameters.value.map(setting.checked)
-        let stored = value == "off" && Setting.safeguards.contains(setting.key) ? nil : value
+        let stored = setting.stored(value)
         let login = try call.parameters.login.map { text throws(Failure) in try setting.storedLogin(text, for: value) }
         let loosens = setting.isLoosened(from: self.value(of: setting), to: stored ?? standard(of: setting))
         if loosens { try demandPasscode(call) }

@@ -31,6 +31,7 @@ extension Daemon {
             relays: relays.map(describe), proxy: transport.isProxied ? value(of: .proxy) : nil,
             wake: openVault.wakeUps.status,
             contacts: sortedContacts.compactMap { view.status(of: $0.id) }.map(describe),
+            keys: sortedKeys.map(describe),
             invitations: invitations.map { RPC.OpenInvitation(contact: $0.name, expires: $0.pairingCode.expires) },
             move: openVault.move.service.status == nil ? nil : openVault.move.description.withoutPairingCode,
             warnings: warnings, alarms: openVault.events.unseenAlarms)
@@ -64,6 +65,7 @@ extension Daemon {
             )
         }
         if !contact.relays.offers.isEmpty { notes.append("\(contact.name) has not answered your proposed relays") }
+        notes += notesOnLetters(peer)
         let files = describeFileOffers(from: contact.id)
         notes += files.map { $0 + "; take it with 'dyad recv-file'" }
         let requests = openVault.safes.requests(from: contact.id)
@@ -72,14 +74,29 @@ extension Daemon {
             contact: RPC.Contact(contact), connection: RPC.Connection(name: peer.connection.rawValue),
             lastHeard: peer.lastHeard.map(unixTime), roundTripMilliseconds: peer.roundTrip?.milliseconds,
             relays: peer.relays.map(\.location), path: peer.isDirect ? .lan : peer.relays.isEmpty ? nil : .relay,
-            sendingBy: peer.isDirect ? nil : peer.preferredRelay?.location, queued: peer.queued, unread: peer.unread,
+            sendingBy: peer.isDirect ? nil : peer.preferredRelay?.location, queued: peer.queued, left: peer.left,
+            unread: peer.unread, waitingLetters: peer.waitingLetters,
             lifetime: contact.lifetime.value.duration.seconds, stuck: reasonStuck(peer), notes: notes,
             offeredFiles: files, safeRequests: requests,
             offeredLifetime: contact.lifetime.incoming?.value.duration.seconds)
     }
 
+    private func notesOnLetters(_ peer: PeerStatus) -> [String] {
+        let name = peer.contact.name
+        var notes: [String] = []
+        if peer.waitingLetters > 0 {
+            let subject = peer.waitingLetters == 1 ? "a letter waits" : "\(peer.waitingLetters) letters wait"
+            notes.append("\(subject) for an earlier message, which comes when \(name) is next online")
+        }
+        if peer.queued > peer.left, peer.connection != .connected, let obstacle = peer.letterObstacle {
+            notes.append(obstacle.failure(for: name).cause)
+        }
+        return notes
+    }
+
     private func reasonStuck(_ peer: PeerStatus) -> String? {
         let name = peer.contact.name
+        let waiting = peer.left > 0 ? "messages wait here, and as letters at the relay" : "messages wait here"
         if peer.isWithholding {
             return "messages wait until \(name) is verified; compare the SAS with 'dyad verify \(name.shellQuoted)'"
         }
@@ -100,10 +117,10 @@ extension Daemon {
             return "the inviter has not confirmed the pairing; if its code has expired, join again with a new one"
         case .connecting:
             return
-                "\(name) has not answered yet: their daemon is not running, or cannot reach the relay; messages wait here"
+                "\(name) has not answered yet: their daemon is not running, or cannot reach the relay; \(waiting)"
         case .silent:
             return
-                "\(name) has stopped answering: they are asleep or offline, or the relay is losing frames; messages wait here"
+                "\(name) has stopped answering: they are asleep or offline, or the relay is losing frames; \(waiting)"
         case .connected:
             return peer.isHeldBack
                 ? "\(name) has \(Limits.unread >> 20) MiB of unread messages, and takes more as they are read" : nil

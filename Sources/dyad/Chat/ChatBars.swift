@@ -46,6 +46,9 @@ extension Chat {
             )
         }
         waiting += peer.offeredFiles.prefix(3).map { "\($0): /save [DIR]" }
+        waiting += picture.keys.prefix(3).map {
+            "the send key \($0.contact) has \($0.unread) unread: dyad recv \($0.contact.shellQuoted)"
+        }
         let requests = peer.safeRequests.prefix(3).flatMap {
             "\($0.message): /approve \($0.id), or /deny \($0.id)".wrapped(to: columns)
         }

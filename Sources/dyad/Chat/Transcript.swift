@@ -97,11 +97,15 @@ struct Transcript {
         case .message(let message) where message.isOutgoing:
             who = "you"
             style = .us
-            lines = appending(message.stage.name, to: wrap(message.body.shown, to: columns), columns: columns)
+            let mark = message.isLeft && message.stage == .queued ? "left" : message.stage.name
+            lines = appending(mark, to: wrap(message.body.shown, to: columns), columns: columns)
         case .message(let message):
             who = peer
             style = .them
-            lines = wrap(message.body.shown, to: columns)
+            let remarks = message.origin.remarks(timeFormat: "%a %H:%M").joined(separator: ", ")
+            let aside = remarks.isEmpty ? [] : wrap("(\(remarks))", to: columns)
+            let asideStyle = message.origin.isUnverified ? Style.alarm : .faint
+            lines = wrap(message.body.shown, to: columns) + aside.map { asideStyle($0) }
         }
         let head = Style.faint(clockTime(entry.time, format: "%H:%M")) + " " + style(who.fitted(to: indent - 8)) + "  "
         return lines.enumerated().map { ($0 == 0 ? head : String(repeating: " ", count: indent)) + $1 }

@@ -9,7 +9,7 @@ extension Command {
         "completion", "SHELL [WORD]...", "print the completion script for bash, zsh or fish",
         details: """
             'make install' and the packages put it in place. Otherwise load it with: source <(dyad completion bash)
-            The script passes the words typed so far. Contacts and safes complete while the daemon is running.
+            The script passes the words typed so far. Contacts, send keys and safes complete while the daemon is running.
             """
     ) { run throws(Failure) in
         try Descriptor.output.write(Shell.respond(to: run.operands, program: "dyad", complete: complete).systemBytes)
@@ -25,14 +25,17 @@ extension Command {
         let home = line.values["home"]
         func fill(_ placeholder: String) -> Completion {
             switch (command?.name, placeholder) {
-            case ("invite", "NAME"), ("join", "NAME"): .nothing  // The name is a new one.
+            case ("invite", "NAME"), ("join", "NAME"), ("key create", "NAME"): .nothing  // The name is a new one.
+            case ("key revoke", "NAME"): .plain(keyNames(home: home))
+            case ("recv", "NAME"), ("history", "NAME"):
+                .plain(ask(RPC.ListContacts(), home: home).contacts.map(\.name) + keyNames(home: home))
             case (_, "NAME"), ("rename", "OLD"): .plain(ask(RPC.ListContacts(), home: home).contacts.map(\.name))
             case ("safe create", "SAFE"): .nothing
             case (_, "SAFE"): .plain(ask(RPC.ListSafes(), home: home).safes?.map(\.name) ?? [])
             case ("safe approve", "ID"), ("safe deny", "ID"):
                 .words(ask(RPC.ListSafeRequests(), home: home).requests.map { ($0.id, $0.message) })
             case (_, "KEY"): .words(Setting.all.map { ($0.key, $0.help) })
-            case (_, "STATE"): .plain(["delivered", "read"])
+            case (_, "STATE"): .plain(["left", "delivered", "read"])
             default: Completion(placeholder: placeholder)
             }
         }
@@ -45,6 +48,8 @@ extension Command {
             return fill(placeholder?.filter(\.isLetter) ?? "")
         }
     }
+
+    private static func keyNames(home: String?) -> [String] { ask(RPC.ListKeys(), home: home).keys.map(\.contact) }
 
     private var path: [String] { name.split(separator: " ").map(String.init) }
 

@@ -59,8 +59,12 @@ extension Command {
 
     static let stop = Command(
         "stop", "", "stop the daemon",
-        details: "Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here.",
+        details: """
+            Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here. An unread letter
+            does not count, since the relay has a copy. What is delivered but not yet read is left as letters, unless --force.
+            """,
         options: [
+            Option("leave", help: "leave what is not yet delivered at a relay, and refuse only if that fails"),
             Option("force", help: "stop even if messages are lost"),
             Option("wait", "DUR", help: "wait up to DUR for that to clear"),
         ]
@@ -112,11 +116,17 @@ extension Command {
         lines += vault.invitations.map { "code     for \($0.contact), unused, until \(clockTime($0.expires))" }
         for peer in vault.contacts {
             let heard = peer.lastHeard.map { ", last heard \(ago($0))" } ?? ""
-            let backlog = "\(peer.queued) queued, \(peer.unread) unread"
+            let left = peer.left > 0 ? " (\(peer.left) left as letters)" : ""
+            let backlog = "\(peer.queued) queued\(left), \(peer.unread) unread"
             lines.append(
                 "contact  \(peer.contact.name): \(peer.connectionInWords)\(heard); \(backlog)"
                     + (peer.contact.isVerified ? "" : "; unverified"))
             lines += ([peer.stuck].compactMap(\.self) + peer.notes).map { "           " + $0 }
+        }
+        for key in vault.keys {
+            let waiting = key.waitingLetters > 0 ? ", \(key.waitingLetters) waiting for an earlier letter" : ""
+            lines.append("key      \(key.contact): \(key.unread) unread\(waiting)")
+            if let stuck = key.stuck { lines.append("           " + stuck) }
         }
         return lines
     }
@@ -129,7 +139,7 @@ extension Invocation {
         let patience = System.now + (waiting ?? .zero)
         while true {
             do throws(Failure) {
-                try daemon.call(RPC.Stop(force: force && System.now >= patience))
+                try daemon.call(RPC.Stop(force: force && System.now >= patience, leave: flag("leave")))
                 break
             } catch  where error.kind == .wouldLoseMessages && waiting != nil {
                 guard hasTimeLeft, force || System.now < patience else {

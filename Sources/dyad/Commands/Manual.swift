@@ -31,6 +31,11 @@ extension Command {
         page.list([
             ("DYAD_HOME", "as --home"),
             ("DYAD_CONTACT, DYAD_ID, DYAD_TIME", "set for the program that 'recv --exec' runs"),
+            ("DYAD_SENT, DYAD_FROM", "likewise: the sender's clock, and the label of 'post --from', or empty"),
+            (
+                "DYAD_LETTER, DYAD_SEND_KEY, DYAD_AFTER_GAP, DYAD_UNVERIFIED",
+                "likewise: how it came; each is 1 or empty"
+            ),
             ("DYAD_KEY", "the send keys of 'dyad post'"),
             (
                 "DYAD_PROXY",

@@ -16,7 +16,10 @@ extension Command {
     static let outbox = Command("outbox", "[NAME]", "list sent messages that are not read yet") { run throws(Failure) in
         let messages = try run.call(RPC.ListOutbox(contact: run.operand(0))).messages
         try run.print(table: messages, ifEmpty: "The outbox is empty.") {
-            [$0.message.id, $0.contact, $0.message.stage.name, "\($0.bytes) bytes", ago($0.time)]
+            [
+                $0.message.id, $0.contact, $0.message.stage.name + ($0.message.isLeft ? ", left" : ""),
+                "\($0.bytes) bytes", ago($0.time),
+            ]
         }
     }
 

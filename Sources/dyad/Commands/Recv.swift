@@ -6,11 +6,12 @@ extension Command {
     static let recv = Command(
         "recv", "[NAME]", "take unread messages, oldest first",
         details: """
+            NAME is a contact or a send key.
             Each is one line, NAME: TEXT, with control characters made visible. A message counts as read once it is written
             out and, in a pipe, taken by the reader. Without --count or --follow it does not wait.
 
             --exec splits CMD into words and runs it without a shell, once for each message. The body is its standard input,
-            and DYAD_CONTACT, DYAD_ID and DYAD_TIME are in its environment. Status 0 marks the message read. Any other
+            and DYAD_CONTACT, DYAD_ID, DYAD_TIME and more are set. Status 0 marks the message read. Any other
             leaves it unread, and holds back that contact's later ones. With --count or --follow it is tried again after
             a pause, and a lock or a restart of the daemon is waited out.
             """,
@@ -127,6 +128,7 @@ private final class Receiver {
 
     /// Writes in pieces that a pipe takes whole, so that a stalled output can hand the rest back to other readers.
     private func deliver(_ messages: [Coded<RPC.Message>]) throws(Failure) {
+        if !run.isJSON { messages.flatMap(\.warnings).forEach(run.warn) }
         var rest = try messages.map { message throws(Failure) in (id: message.decoded.id, bytes: try render(message)) }[
             ...]
         while !rest.isEmpty,

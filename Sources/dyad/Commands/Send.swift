@@ -11,11 +11,14 @@ extension Command {
             A message holds up to 1 MiB, and standard input is sent exactly. It returns once the message is queued in the
             daemon's memory, unless told to wait. A message that times out stays queued. Other users can see TEXT in the
             process list, so send secrets by standard input.
+
+            With --wait left it returns once a relay holds the message as a letter, which arrives even if this daemon ends.
+            If send has to start the daemon, it waits up to 3s for the message to be delivered or left, and then warns.
             """,
         options: [
             Option("lines", help: "send each line of standard input as a message, as it arrives"),
             Option("to", "NAME", help: "send to NAME, in place of the operand; repeat it for several contacts"),
-            Option("wait", "STATE", help: "wait until it is delivered, or read"),
+            Option("wait", "STATE", help: "wait until it is left, delivered or read"),
             .requireVerified,
         ]
     ) { run throws(Failure) in
@@ -38,6 +41,13 @@ private final class Sender {
         var stage = RPC.Stage.queued
     }
 
+    /// How long a message has to be delivered or left, when a daemon was started for it.
+    private static let safekeepingPatience = Duration.seconds(3)
+    /// The first part of that, in which it may still go live. That has the better forward secrecy.
+    private static let livePatience = Duration.seconds(1)
+    /// A pair exchanges letterboxes in the moments after pairing.
+    private static let letterboxPatience = Duration.seconds(2)
+
     private let run: Invocation
     private let text: Bytes?
     private let goal: RPC.Stage?
@@ -49,6 +59,11 @@ private final class Sender {
     private var idCount = 0
     private var failure: Failure?
     private var warnings: Set<String> = []
+    /// Why the latest message that could not be left was not.
+    private var obstacle: Failure?
+
+    /// A daemon that we started may be ended together with us, as in a systemd job, so "queued" is not enough.
+    private var isSafekeeping: Bool { goal == nil && run.hasStartedDaemon }
 
     init(_ run: Invocation) throws(Failure) {
         self.run = run
@@ -60,8 +75,8 @@ private final class Sender {
             if isNew { recipients.append(name) }
         }
         goal = run.arguments.value("wait").map { RPC.Stage(name: $0.excerpt.lowercased()) }
-        guard [nil, .delivered, .read].contains(goal) else {
-            throw .usage("--wait is delivered or read", remedy: "give one of the two")
+        guard [nil, .left, .delivered, .read].contains(goal) else {
+            throw .usage("--wait is left, delivered or read", remedy: "give one of the three")
         }
         guard text == nil || !run.arguments.has("lines") else {
             throw .usage("--lines reads standard input, so it takes no TEXT", remedy: "leave one of them out")
@@ -150,8 +165,11 @@ private final class Sender {
     }
 
     private func send(_ bodies: [Bytes], to contact: String, waitingForRoom: Bool) throws(Failure) {
+        _ = try run.daemon()
+        let start = System.now
         let request = RPC.Send(
-            contact: contact, bodies: bodies, notify: goal, requireVerified: run.flag("require-verified"))
+            contact: contact, bodies: bodies, notify: isSafekeeping ? .delivered : goal,
+            requireVerified: run.flag("require-verified"))
         var answer: RPC.Send.Result?
         while answer == nil {
             do throws(Failure) { answer = try run.call(request).decoded } catch
@@ -161,6 +179,9 @@ private final class Sender {
                 try takeNews()
                 guard run.hasTimeLeft else { throw .timedOut }
                 usleep(50_000)
+            } catch  where error.kind == .noLetterbox && System.now - start < Self.letterboxPatience && run.hasTimeLeft
+            {
+                usleep(20_000)
             }
         }
         guard let answer else { return }
@@ -169,9 +190,8 @@ private final class Sender {
         }
         answer.warning.map(warnOnce)
         let ids = answer.ids
-        if goal == nil {
-            if run.isJSON { try print(ids.map { (Coded(RPC.MessageState(id: $0, stage: .queued)), contact) }) }
-        } else {
+        if goal == nil, run.isJSON { try print(ids.map { (Coded(RPC.MessageState(id: $0, stage: .queued)), contact) }) }
+        if goal != nil || isSafekeeping {
             for (offset, id) in ids.enumerated() { waiting[id] = Waiting(contact: contact, place: idCount + offset) }
         }
         idCount += ids.count
@@ -179,11 +199,38 @@ private final class Sender {
     }
 
     func finish() throws(Failure) {
-        while !waiting.isEmpty {
-            try run.daemon().receive()
+        if isSafekeeping { try keepSafe() } else { try awaitGoal(until: nil) }
+        if let failure { throw failure }
+    }
+
+    private func awaitGoal(until limit: Instant?) throws(Failure) {
+        let daemon = try run.daemon()
+        while !waiting.isEmpty, limit.map({ System.now < $0 && daemon.hasInput(before: $0) }) ?? true {
+            try daemon.receive()
             try takeNews()
         }
-        if let failure { throw failure }
+    }
+
+    /// The messages are queued, as was asked, so running out of time here is no failure.
+    private func keepSafe() throws(Failure) {
+        let start = System.now
+        let patience = min(Self.safekeepingPatience, run.deadline.map { $0 - start } ?? Self.safekeepingPatience)
+        run.setDeadline(nil)
+        try awaitGoal(until: start + min(Self.livePatience, patience / 2))
+        guard !waiting.isEmpty else { return }
+        // It is refused if the vault has been locked meanwhile, and the warning below then says enough.
+        try run.daemon().notify(RPC.LeaveMessages(ids: Array(waiting.keys.prefix(RPC.LeaveMessages.idLimit))))
+        try awaitGoal(until: start + patience)
+        guard !waiting.isEmpty else { return }
+        run.warn(
+            "\(waitingSubject) neither delivered nor left at a relay, and would be lost if the daemon were ended now"
+                + (obstacle.map { "; \($0.cause)" } ?? ""))
+    }
+
+    private var waitingSubject: String {
+        let late = recipients.filter(Set(waiting.values.map(\.contact)).contains)
+        let whom = recipients.count > 1 ? " to " + late.joined(separator: ", ") : ""
+        return waiting.count == 1 ? "the message\(whom) is" : "\(waiting.count) messages\(whom) are"
     }
 
     /// Says what became of the messages that were still on their way.
@@ -193,11 +240,8 @@ private final class Sender {
             (Coded(RPC.MessageState(id: $0.key, stage: $0.value.stage)), $0.value.contact)
         }
         try? print(rows)
-        let late = recipients.filter(Set(waiting.values.map(\.contact)).contains)
-        let whom = recipients.count > 1 ? " to " + late.joined(separator: ", ") : ""
-        let subject = waiting.count == 1 ? "the message\(whom) is" : "\(waiting.count) messages\(whom) are"
         return Failure(
-            .timedOut, .timeout, "\(subject) not \(goal) yet; the daemon keeps trying",
+            .timedOut, .timeout, "\(waitingSubject) not \(goal) yet; the daemon keeps trying",
             remedy: "see why in 'dyad status', or give up with 'dyad cancel ID'")
     }
 
@@ -205,20 +249,30 @@ private final class Sender {
         var finished: [(Coded<RPC.MessageState>, String)] = []
         while let news = try run.daemon().takeNotification(RPC.MessageState.self) {
             let id = news.decoded.id
-            let stage = news.decoded.stage
-            guard stage == goal || stage == .read || stage == .failed else {
-                waiting[id]?.stage = stage
+            if let cause = news.obstacle { obstacle = cause }
+            guard endsWait(news.decoded) else {
+                waiting[id]?.stage = news.stage
                 continue
             }
-            guard let message = waiting.removeValue(forKey: id) else { continue }
+            guard let message = waiting.removeValue(forKey: id), !isSafekeeping else { continue }
             finished.append((news, message.contact))
             if let reason = news.decoded.reason {
                 failure = Failure(
                     .failed, .messageFailed, "message \(id) \(reason.explanation)",
                     remedy: "send it again if it still matters")
+            } else if let cause = news.obstacle {
+                failure = Failure(
+                    cause.status, cause.kind,
+                    "\(cause.cause); message \(id) stays \(news.stage), and the daemon keeps trying",
+                    remedy: cause.remedy)
             }
         }
         try print(finished)
+    }
+
+    private func endsWait(_ news: RPC.MessageState) -> Bool {
+        if news.isLeft || [goal ?? .delivered, .read, .failed].contains(news.stage) { return true }
+        return goal == .left && news.obstacle != nil
     }
 
     /// With `--to`, each state says whose message it is.

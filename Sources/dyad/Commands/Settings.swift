@@ -27,7 +27,9 @@ extension Command {
             let result = try run.call(RPC.RemoveRelay(relay: fromFile(run.operands[0])))
             try run.print(result)
             if result.isInUse {
-                run.say("Existing pairs keep using it; move them with 'dyad relay propose' or 'dyad relay replace'.")
+                run.say(
+                    "Existing pairs and send keys keep using it; move pairs with 'dyad relay propose' or 'dyad relay replace'."
+                )
             }
         },
         Command("relay test", "[ADDR]...", "check that relays answer, by default all") { run throws(Failure) in
@@ -45,6 +47,12 @@ extension Command {
                 RPC.ReplaceRelay(
                     old: fromFile(run.operands[0]), new: relayAddress(run.operands[1]), force: run.flag("force")))
             try run.print(result, "Pairs that now use it: \(result.pairCount)")
+            if !result.keys.isEmpty {
+                run.warn(
+                    "a send key cannot be changed, so these still use the old address: "
+                        + "\(result.keys.joined(separator: ", ")); replace them with 'dyad key create' and 'dyad key revoke'"
+                )
+            }
         },
         Command("relay propose", "NAME ADDR...", "propose up to three relays in place of a pair's present ones") {
             run throws(Failure) in

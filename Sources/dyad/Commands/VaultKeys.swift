@@ -9,8 +9,11 @@ extension Command {
         options: [
             Option("all", help: "also drop sessions and messages"),
             Option("force", help: "with --all, even if messages are lost"),
+            Option("leave", help: "with --all, leave what is not yet delivered at a relay"),
         ]
-    ) { run throws(Failure) in try run.print(run.call(RPC.Lock(all: run.flag("all"), force: run.flag("force")))) }
+    ) { run throws(Failure) in
+        try run.print(run.call(RPC.Lock(all: run.flag("all"), force: run.flag("force"), leave: run.flag("leave"))))
+    }
 
     static let unlock = Command(
         "unlock", "", "open the vault with its code",

@@ -69,8 +69,16 @@ struct Handler {
         return try Subprocess.spawn(words, input: input, output: STDOUT_FILENO, errors: STDERR_FILENO)
     }
 
+    /// Each is set, if only to nothing, so that none is inherited from our own environment.
     private static func variables(of message: RPC.Message) -> [String: String] {
-        ["DYAD_CONTACT": message.contact, "DYAD_ID": message.id, "DYAD_TIME": String(message.time)]
+        func flag(_ isSet: Bool) -> String { isSet ? "1" : "" }
+        let origin = message.origin
+        return [
+            "DYAD_CONTACT": message.contact, "DYAD_ID": message.id, "DYAD_TIME": String(message.time),
+            "DYAD_SENT": origin.sent.map(String.init) ?? "", "DYAD_FROM": origin.label ?? "",
+            "DYAD_LETTER": flag(origin.isLetter == true), "DYAD_SEND_KEY": flag(origin.isBySendKey),
+            "DYAD_AFTER_GAP": flag(origin.isAfterGap), "DYAD_UNVERIFIED": flag(origin.isUnverified),
+        ]
     }
 
     /// The child leads a process group, so signals reach whatever it has started too.

@@ -36,7 +36,7 @@ extension Invocation {
             try pause()
             if let next = try runningDaemon() { return adopt(next) }
             if System.now - start >= Self.supervisorsTime, Files.exists(socketPath) {
-                let socket = try Launcher(home: home, deadline: deadline).connect()
+                let socket = try Launcher(home: home, deadline: deadline).connect().socket
                 return adopt(ControlClient(socket: socket, deadline: deadline))
             }
         }

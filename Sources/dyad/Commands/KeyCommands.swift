@@ -1,0 +1,59 @@
+import API
+import Basics
+import Daemon
+
+extension Command {
+    static let keyCommands = [
+        Command(
+            "key create", "NAME", "print a send key, with which 'dyad post' writes to you",
+            details: """
+                Only the key goes to standard output, and it is never shown again. Its letters come from NAME, which no contact
+                may have too. Any number of copies work at once. Whoever has one can write as NAME, can delete that key's
+                letters and learns its relays' tokens, but can read nothing. So make one for each boundary of trust.
+                """,
+            options: [
+                Option(
+                    "relay", "ADDR", help: "a relay for its letters, up to three; by default, this home's first three")
+            ], action: createKey),
+        Command("key ls", "", "list the send keys") { run throws(Failure) in
+            try run.print(
+                table: run.call(RPC.ListKeys()).keys, ifEmpty: "No send keys yet. Make one with 'dyad key create NAME'."
+            ) {
+                [$0.contact, "made " + clockTime($0.created), "\($0.unread) unread", $0.relays.joined(separator: " ")]
+            }
+        },
+        Command(
+            "key revoke", "NAME", "destroy a send key, and its unread letters",
+            details: "Its holders are not told: 'dyad post' still succeeds, and nobody can read what it leaves.",
+            options: [.yes], action: revokeKey),
+    ]
+
+    private static func createKey(_ run: Invocation) throws(Failure) {
+        let relays = try run.arguments.values("relay").map(relayAddress)
+        let made = try run.call(RPC.CreateKey(contact: run.operands[0], relays: relays))
+        do {
+            try run.print(made, made.key)
+        } catch {
+            // Nobody has it, and it would only hold the name.
+            _ = try? run.call(RPC.RevokeKey(contact: made.contact))
+            throw error
+        }
+        made.warning.map(run.warn)
+        if Descriptor.output.isTerminal, !run.isJSON {
+            run.say(
+                "Keep it as a secret; it is not shown again. The sender puts it in DYAD_KEY and runs 'dyad post TEXT'.")
+        }
+    }
+
+    private static func revokeKey(_ run: Invocation) throws(Failure) {
+        let name = run.operands[0]
+        if !run.flag("yes") {
+            let keys = try run.call(RPC.ListKeys()).keys
+            guard let key = keys.first(where: { $0.contact.lowercased() == name.trimmed.lowercased() }) else {
+                throw .noSuchKey(name, among: keys.map(\.contact))
+            }
+            try run.confirm("Revoke \(key.contact), and lose its \(key.unread) unread letters and any at the relay?")
+        }
+        try run.print(run.call(RPC.RevokeKey(contact: name)))
+    }
+}
