@@ -73,9 +73,10 @@ fuzz:
 
 # BENCH picks some of them, as in: make bench BENCH="relay links:word"
 # DYAD_BIN names a folder of programs to measure instead of this tree's.
-bench: $(if $(DYAD_BIN),,build) .venv/ready
+bench: $(if $(DYAD_BIN),,build releases) .venv/ready
 	@scripts/packages.sh bench
 	@scripts/croc.sh
+	@scripts/ntfy.sh
 	.venv/bin/pip install -q --disable-pip-version-check -r Benchmarks/peers.txt
 	.venv/bin/python Benchmarks/bench.py $(BENCH)
 

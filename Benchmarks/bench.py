@@ -10,6 +10,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "Tests/EndToEnd"))  # For links.py.
 
 import files
+import letters
 import lines
 import links
 import messages
@@ -27,6 +28,9 @@ SUITES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "launch": messages.launch,
     "ratchet": ratchet.run,
     "messages": messages.run,
+    "release": messages.beside_release,
+    "post": letters.posting,
+    "letters": letters.waiting,
     "contacts": messages.contacts,
     "relay": relay.run,
     "sealed": sealed.run,

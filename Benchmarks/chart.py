@@ -8,7 +8,7 @@ from html import escape
 
 from common import HERE
 
-PEERS = "libsignal-protocol-c|vodozemac|croc|plain TCP|magic-wormhole|wormhole-william|Nchan|nginx|age"
+PEERS = "libsignal-protocol-c|vodozemac|croc|plain TCP|magic-wormhole|wormhole-william|Nchan|nginx|age|curl"
 ROW = re.compile(
     rf"^\| (?P<what>[^|]+) \| (?P<ours>[\d,.]+|∞) ?(?P<unit>[^ \[|]*)[^|]*"
     rf"\| (?P<theirs>[\d,.]+|∞) [^|(]*\((?P<peer>(?:{PEERS})[^)]*)\) \| (?P<ratio>[^|]+) \|",

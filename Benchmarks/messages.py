@@ -5,6 +5,7 @@ import os
 import socket
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,26 +13,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import BIN, QUIET, Row, Word, cpu_seconds, medians, memory, next_line, running
+from common import BIN, HERE, QUIET, Row, Word, cpu_seconds, medians, memory, next_line, running
 from messenger import dyad, homes, pair
 from peers import ENVIRONMENT, Wormhole, isolated, wormholes
 
 MIB = 1 << 20
 
 
-def command(home: Path, *words: Word) -> list[str]:
-    return [str(word) for word in (BIN / "dyad", "--home", home, *words)]
+def command(home: Path, *words: Word, programs: Path = BIN) -> list[str]:
+    return [str(word) for word in (programs / "dyad", "--home", home, *words)]
 
 
-def stream(scratch: Path, alice: Path, bob: Path, count: int) -> list[float]:
+def stream(scratch: Path, alice: Path, bob: Path, count: int, programs: Path = BIN) -> list[float]:
     """Messages of 200 bytes a second, from starting both commands until the last is read."""
     lines = [f"{number:0200}\n" for number in range(count)]
     (source := scratch / "lines").write_text("".join(lines))
     with source.open() as given, (sink := scratch / "read").open("w") as taken:
         start = time.perf_counter()
         with (
-            running(*command(bob, "recv", "--count", count), stdout=taken) as reader,
-            running(*command(alice, "send", "bob", "--lines"), stdin=given, stderr=QUIET) as sender,
+            running(*command(bob, "recv", "--count", count, programs=programs), stdout=taken) as reader,
+            running(*command(alice, "send", "bob", "--lines", programs=programs), stdin=given, stderr=QUIET) as sender,
         ):
             assert (sender.wait(), reader.wait()) == (0, 0)
         seconds = time.perf_counter() - start
@@ -64,10 +65,10 @@ def first_text(wormhole: Wormhole) -> list[float]:
     return [elapsed]
 
 
-def delivery(alice: Path, bob: Path, name: str = "bob") -> list[float]:
+def delivery(alice: Path, bob: Path, name: str = "bob", programs: Path = BIN) -> list[float]:
     """The median milliseconds of the whole command, and the sending daemon's processor time for each."""
-    pid, times, count = pid_of(alice), [], 200
-    words = command(alice, "send", name, "hello", "--wait", "delivered")
+    pid, times, count = pid_of(alice, programs), [], 200
+    words = command(alice, "send", name, "hello", "--wait", "delivered", programs=programs)
     before = cpu_seconds(pid)
     for _ in range(count):
         start = time.perf_counter()
@@ -77,12 +78,12 @@ def delivery(alice: Path, bob: Path, name: str = "bob") -> list[float]:
         assert os.waitpid(child, 0)[1] == 0
         times.append((time.perf_counter() - start) * 1e3)
     cost = (cpu_seconds(pid) - before) / count * 1e3
-    dyad(bob, "recv", "--count", count)
+    dyad(bob, "recv", "--count", count, programs=programs)
     return [statistics.median(times), cost]
 
 
-def pid_of(home: Path) -> int:
-    return int(json.loads(dyad(home, "--json", "status"))["pid"])
+def pid_of(home: Path, programs: Path = BIN) -> int:
+    return int(json.loads(dyad(home, "--json", "status", programs=programs))["pid"])
 
 
 def wakings(pid: int) -> int:
@@ -118,6 +119,26 @@ def run(scratch: Path) -> Iterator[Row]:
     for count, figures in [("10,000", few), ("100,000", many)]:
         yield Row(f"Messages a second, of {count}", figures[0], None, "", "")
     yield Row("The rate of 100,000", many[0], few[0], "of 10,000", "", at_least=0.9)
+
+
+def beside_release(scratch: Path) -> Iterator[Row]:
+    """Each version has its own homes and relay."""
+    commit = (HERE.parent / "scripts/releases.txt").read_text().split()[-1]
+    release = Path(os.environ.get("DYAD_RELEASES", HERE.parent / ".releases")).absolute() / commit
+    if not release.is_dir():
+        print(f"Skipped 'release', since {commit[:7]} is not built. Run `make releases`.", file=sys.stderr)
+        return
+    (earlier := scratch / "release").mkdir()
+    with homes(scratch) as new, homes(earlier, release) as old:
+        pair(*new)
+        pair(*old, programs=release)
+        ours, theirs = medians(partial(delivery, *new[:2]), partial(delivery, *old[:2], programs=release))
+        yield Row("A delivered send", ours[0], theirs[0], "the release", "ms", at_most=1)
+        yield Row("The sending daemon's processor time for it", ours[1], theirs[1], "the release", "ms")
+        ours, theirs = medians(
+            partial(stream, scratch, *new[:2], 100_000), partial(stream, scratch, *old[:2], 100_000, release)
+        )
+        yield Row("Messages a second", ours[0], theirs[0], "the release", "", at_least=1)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches conda-forge's ntfy server for the tests of wake-ups, which skip without it.
+# Fetches conda-forge's ntfy server for the benchmark of `post`, and for the tests of wake-ups, which skip without it.
 set -euo pipefail
 
 tools=$(dirname "$0")/../.tools

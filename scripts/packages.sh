@@ -9,7 +9,7 @@ test)
         zsh fish dpkg-dev avahi-daemon avahi-utils dbus-daemon nftables microsocks tinyproxy-bin tor faketime exfat-fuse exfatprogs ntfs-3g fuse3
         certbot pebble docker-compose binutils g++ libavahi-client-dev libqrencode-dev)
     ;;
-bench) wanted=(gcc openssl nginx-light libnginx-mod-nchan libsignal-protocol-c-dev age time iproute2 wormhole-william) ;;
+bench) wanted=(gcc openssl curl nginx-light libnginx-mod-nchan libsignal-protocol-c-dev age time iproute2 wormhole-william) ;;
 model) wanted=(spin gcc libc6-dev) ;;
 dist) wanted=(binutils dpkg-dev) ;;
 python) wanted=(python3 python3-venv) ;;
