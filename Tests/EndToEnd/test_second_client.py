@@ -18,12 +18,12 @@ LONG = random.Random(1).randbytes(350_000).hex()  # Eleven pieces, and more than
 class Pair:
     """The client, in that role, and a daemon that knows it as `second`."""
 
-    def __init__(self, lab, relay, role, hybrid=True):
+    def __init__(self, lab, relay, role, hybrid=True, letters=False):
         self.home = home = lab.home()
         if role == "inviter":
-            self.client = Client.invite(relay.address, hybrid)
+            self.client = Client.invite(relay.address, hybrid, letters)
         else:
-            self.client = Client.join(home.invite("second", "--relay", relay.address), hybrid)
+            self.client = Client.join(home.invite("second", "--relay", relay.address), hybrid, letters)
         lab.closers.append(lambda: self.client.stop())
         if role == "inviter":
             home.run("join", "second", input=self.client.code.text)
@@ -34,6 +34,17 @@ class Pair:
     def restart_client(self):
         self.client.stop()
         self.client = Client(self.stored)
+
+    def move_to(self, new, relay):
+        """Returns once the client has the keys of the handover."""
+        old, keys = self.home, self.stored.keys
+        code = new.json("move", "receive", "--relay", relay.address, "--no-wait")[0]["code"]
+        old.run("move", "send", "--no-wait", input=code)
+        sas = eventually(lambda: old.one("move", "status")["sas"] and new.one("move", "status")["sas"])
+        for home in old, new:
+            home.run("move", "confirm", sas)
+        self.client.wait(lambda: self.stored.keys != keys)
+        self.home = new
 
     def converse(self, text="hello"):
         """Each way, with both receipts."""
@@ -121,17 +132,11 @@ def test_terms_and_withdrawals_are_understood(lab, relay):
 @roles
 def test_accepts_a_handover(lab, relay, role):
     pair = Pair(lab, relay, role)
-    client, stored, old, new = pair.client, pair.stored, pair.home, lab.home()
+    stored, new = pair.stored, lab.home()
     before = replace(stored)
-    code = new.json("move", "receive", "--relay", relay.address, "--no-wait")[0]["code"]
-    old.run("move", "send", "--no-wait", input=code)
-    sas = eventually(lambda: old.one("move", "status")["sas"] and new.one("move", "status")["sas"])
-    for home in old, new:
-        home.run("move", "confirm", sas)
-    client.wait(lambda: stored.keys != before.keys)
+    pair.move_to(new, relay)
     assert stored.peer_key != before.peer_key
     assert new.one("verify", "second")["sas"] == sas_text(stored.sas) != sas_text(before.sas)
-    pair.home = new
     pair.converse()
     pair.restart_client()
     pair.converse("under only the new keys")

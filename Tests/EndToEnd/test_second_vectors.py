@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 from harness import ROOT
 from kyber_py.ml_kem import ML_KEM_768
-from SecondClient import addressing, handshake, safes, sealed
+from SecondClient import addressing, handshake, letters, safes, sealed
 from SecondClient.addressing import Code, Relay
 from SecondClient.handshake import InviterAttempt, JoinerAttempt, Secrets, Side, read_frame
-from SecondClient.notation import dh, fields, public
+from SecondClient.letterboxes import FIRST_QUEUE, SPARE_QUEUE, Letterbox, SendKey
+from SecondClient.letters import Letter
+from SecondClient.notation import dh, fields, public, sha256
 from SecondClient.packets import Packet, Piece, Section
 from SecondClient.ratchet import Ratchet
 
@@ -223,3 +225,46 @@ def test_safe():
     ]
     written = [bytes([kind]) + (v.safe if kind < 20 else v.request) + rest for kind, rest in records]
     assert [record.hex() for record in written] == v["records"]
+
+
+def letterbox(v):
+    box = v["letterbox"]
+    assert public(box.private_key) == box.public_key
+    return Letterbox(box["kind"], int(box["id"], 16), box.public_key, box["day"], box.day_key, box.private_key)
+
+
+@each("letterbox")
+def test_letterbox(v):
+    box, authority = letterbox(v), Relay.parse(v["relay"]).authority
+    assert (box.encode(), Letterbox.decode(v.fields)) == (v.fields, box)
+    later = box.on(v["later_day"])
+    assert (later.day_key, later.bell(authority), later.notice) == (v.later_key, v.bell, v.notice)
+    assert (later.queue(FIRST_QUEUE, authority), later.queue(SPARE_QUEUE, authority)) == (v.first, v.spare)
+    with pytest.raises(ValueError, match="shared key"):
+        replace(box, public_key=bytes(32))
+
+
+@each("send-key")
+def test_send_key(v):
+    key = SendKey(letterbox(v), tuple(map(Relay.parse, v["relays"])))
+    assert (key.encode(), key.text) == (v.bytes, v["text"])
+    assert SendKey.parse(f"DYAD_KEY={v['text'].lower()}\r\nThanks") == key
+    with pytest.raises(ValueError, match="checksum"):
+        SendKey.parse(v["text"][:-2])
+
+
+@each("letter")
+def test_letter(v):
+    box = letterbox(v)
+    queue = box.queue(v["queue"], Relay.parse(v["relay"]).authority)
+    body = bytes(n % 251 for n in range(v["body_size"])) if "body_size" in v else v.body if "body" in v else None
+    optional = v.get("predecessor"), v["waits"], v.get("from")
+    letter = Letter(int(v["run"], 16), v["number"], v["sent"], v["expires"], body, *optional)
+    sealed_letter = letters.seal(box, letters.pad(letter.encode()), v.ephemeral_private)
+    blob = letters.wrap(box, queue, sealed_letter, v.salt)
+    assert (len(blob), sha256(blob)) == (v["blob_size"], v.blob_hash)
+    if "body_size" not in v:
+        assert (letter.encode(), sealed_letter, blob) == (v.letter_fields, v.sealed, v.blob)
+    assert letters.unseal(box, letters.unwrap(box, queue, blob)) == letter
+    with pytest.raises(ValueError, match="does not open"):
+        letters.unseal(replace(box, day=box.day + 1), sealed_letter)

@@ -13,7 +13,7 @@ from .notation import ZERO_NONCE, Reader, base32, decrypt, digits, from_base32, 
 Role = Literal["inviter", "joiner"]
 OTHER: dict[Role, Role] = {"inviter": "joiner", "joiner": "inviter"}
 HYBRID_REQUIRED = 2
-RATCHET, HANDSHAKE, RESET = 1, 2, 3
+RATCHET, HANDSHAKE, RESET, LETTER, NOTICE = 1, 2, 3, 4, 5
 SIZES = [256, 1024, *range(4096, 258_048 + 1, 4096)]
 ADDRESS = re.compile(r"https://(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d+))?((?:/[\w.~%+@:-]+)*)/?(?:#(.*))?", re.A | re.I)
 
@@ -46,6 +46,30 @@ class Relay:
         return sized(place.encode()) + sized(self.pin) + sized(self.token.encode())
 
 
+def read_relays(reader: Reader) -> tuple[Relay, ...]:
+    """Those that end a pairing code or a send key."""
+    relays = []
+    while reader:
+        place, pin, token = reader.sized().decode(), reader.sized().hex(), reader.sized().decode()
+        relays.append(Relay.parse(f"https://{place}#pin={pin}&token={token}"))
+    require(len({relay.authority for relay in relays}) == len(relays) <= 3, "repeated or too many relays")
+    return tuple(relays)
+
+
+def checksummed(prefix: str, body: bytes) -> bytes:
+    """The body between its length and its checksum."""
+    data = (2 + len(body) + 5).to_bytes(2) + body
+    return data + sha256(prefix.encode() + data)[:5]
+
+
+def read_checksummed(prefix: str, text: str) -> Reader:
+    """The body of the first code or key in a text."""
+    data = from_base32(digits(text).partition(prefix.upper())[2])
+    data = data[: int.from_bytes(data[:2])]
+    require(checksummed(prefix, data[2:-5]) == data, "a wrong checksum")
+    return Reader(data[2:-5])
+
+
 @dataclass(frozen=True)
 class Code:
     flags: int
@@ -56,9 +80,7 @@ class Code:
 
     def encode(self) -> bytes:
         body = bytes([self.flags]) + self.expires.to_bytes(4) + self.psk + self.inviter_key
-        body += b"".join(relay.encode() for relay in self.relays)
-        body = (2 + len(body) + 5).to_bytes(2) + body
-        return body + sha256(b"dyad1" + body)[:5]
+        return checksummed("dyad1", body + b"".join(relay.encode() for relay in self.relays))
 
     @property
     def text(self) -> str:
@@ -66,18 +88,11 @@ class Code:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        data = from_base32(digits(text).partition("DYAD1")[2])
-        data = data[: int.from_bytes(data[:2])]
-        require(sha256(b"dyad1" + data[:-5])[:5] == data[-5:], "a wrong checksum")
-        reader = Reader(data[2:-5])
+        reader = read_checksummed("dyad1", text)
         flags, expires, psk, key = reader.integer(1), reader.integer(4), reader.take(32), reader.take(32)
-        relays = []
-        while reader:
-            place, pin, token = reader.sized().decode(), reader.sized().hex(), reader.sized().decode()
-            relays.append(Relay.parse(f"https://{place}#pin={pin}&token={token}"))
-        code = cls(flags, expires, psk, key, tuple(relays))
-        require(flags < 8 and len({relay.authority for relay in relays}) == len(relays) <= 3, "bad flags or relays")
-        require(code.encode() == data, "not canonical")
+        code = cls(flags, expires, psk, key, read_relays(reader))
+        require(flags < 8, "an unknown flag")
+        require(code.encode() == checksummed("dyad1", reader.data), "not canonical")
         return code
 
 
@@ -116,15 +131,23 @@ def local_proof(queue: bytes, by: Literal["sender", "listener"], nonces: bytes, 
 
 
 def wrap(psk: bytes, to: Role, queue: bytes, kind: int, payload: bytes, salt: bytes = b"") -> bytes:
-    salt = salt or os.urandom(16)
-    inner = bytes([kind]) + len(payload).to_bytes(4) + payload
-    inner = inner.ljust(min(size for size in SIZES if size >= len(inner)), b"\0")
-    return salt + AESGCM(kdf(psk, f"dyad1 envelope to {to}", queue, salt)).encrypt(ZERO_NONCE, inner, None)
+    return seal_envelope(psk, f"dyad1 envelope to {to}", queue, kind, payload, salt)
 
 
 def unwrap(psk: bytes, to: Role, queue: bytes, blob: bytes) -> tuple[int, bytes]:
+    return open_envelope(psk, f"dyad1 envelope to {to}", queue, blob)
+
+
+def seal_envelope(key: bytes, label: str, queue: bytes, kind: int, payload: bytes, salt: bytes = b"") -> bytes:
+    salt = salt or os.urandom(16)
+    inner = bytes([kind]) + len(payload).to_bytes(4) + payload
+    inner = inner.ljust(min(size for size in SIZES if size >= len(inner)), b"\0")
+    return salt + AESGCM(kdf(key, label, queue, salt)).encrypt(ZERO_NONCE, inner, None)
+
+
+def open_envelope(key: bytes, label: str, queue: bytes, blob: bytes) -> tuple[int, bytes]:
     require(len(blob) - 32 in SIZES, "not the size of an envelope")
-    reader = Reader(decrypt(AESGCM(kdf(psk, f"dyad1 envelope to {to}", queue, blob[:16])), blob[16:]))
+    reader = Reader(decrypt(AESGCM(kdf(key, label, queue, blob[:16])), blob[16:]))
     kind, payload = reader.integer(1), reader.take(reader.integer(4))
     require(not any(reader.rest()), "the padding is not zero")
     return kind, payload

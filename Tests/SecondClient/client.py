@@ -8,6 +8,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
+from email.utils import parsedate_to_datetime
 from typing import Self, TypeVar
 
 from cryptography import x509
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from .addressing import Code, Relay
 from .device import Device, Stored
+from .letterboxes import Exchange
 from .notation import Reader, public, require, sha256
 from .run import MESSAGES, Message
 
@@ -34,17 +36,18 @@ class Connection:
         self.http.connect()
         self.http.auto_open = 0  # A silent reconnection would skip the pin.
         self.socket, self.prefix = self.http.sock, relay.prefix
+        self.date = 0.0  # Of the latest answer.
         self.headers = {"Dyad-Queue": queue.hex()} | ({"Authorization": f"Bearer {relay.token}"} if relay.token else {})
         key = x509.load_der_x509_certificate(self.socket.getpeercert(True) or b"").public_key()
         if relay.pin and sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)) != relay.pin:
             self.http.close()
             raise ValueError("the relay's key is not the pinned one")
 
-    def send(self, blob: bytes) -> None:
-        self._post("/v1/send", len(blob).to_bytes(4) + blob)
+    def send(self, *blobs: bytes) -> None:
+        self._post("/v1/send", b"".join(len(blob).to_bytes(4) + blob for blob in blobs))
 
-    def fetch(self) -> list[bytes]:
-        reader, blobs = Reader(self._post(f"/v1/fetch?wait={WAIT}", b"")), []
+    def fetch(self, wait: int = WAIT) -> list[bytes]:
+        reader, blobs = Reader(self._post(f"/v1/fetch?wait={wait}", b"")), []
         while reader:
             blobs.append(reader.take(reader.integer(4)))
         return blobs
@@ -53,10 +56,14 @@ class Connection:
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
 
+    def close(self) -> None:
+        self.http.close()
+
     def _post(self, route: str, body: bytes) -> bytes:
         self.http.request("POST", self.prefix + route, body, self.headers)
         answer = self.http.getresponse()
         require(answer.status in (200, 204), f"the relay answered {answer.status}")
+        self.date = parsedate_to_datetime(answer.headers["Date"]).timestamp()
         return answer.read()
 
 
@@ -74,14 +81,14 @@ class Client:
         self._spawn(self._drive)
 
     @classmethod
-    def invite(cls, address: str, hybrid: bool) -> Self:
-        stored = Stored("inviter", Relay.parse(address), hybrid)
+    def invite(cls, address: str, hybrid: bool, letters: bool = False) -> Self:
+        stored = Stored("inviter", Relay.parse(address), hybrid, Exchange() if letters else None)
         return cls(stored, Code(0, int(time.time()) + 300, os.urandom(32), public(stored.static), (stored.relay,)))
 
     @classmethod
-    def join(cls, text: str, hybrid: bool) -> Self:
+    def join(cls, text: str, hybrid: bool, letters: bool = False) -> Self:
         code = Code.parse(text)
-        return cls(Stored("joiner", code.relays[0], hybrid), code)
+        return cls(Stored("joiner", code.relays[0], hybrid, Exchange() if letters else None), code)
 
     def wait(self, condition: Callable[[], T | None], patience: float = 60) -> T:
         """Returns the condition's first true value."""
@@ -93,10 +100,10 @@ class Client:
             raise TimeoutError("the condition never held")
         return value
 
-    def send(self, body: bytes) -> Message:
+    def send(self, body: bytes, sent: int | None = None) -> Message:
         with self.lock:
             self.lock.notify_all()
-            return self.device.run.outgoing[MESSAGES].add(body)
+            return self.device.run.outgoing[MESSAGES].add(body, int(time.time()) if sent is None else sent)
 
     def peek(self, count: int) -> list[Message]:
         """All that are unread, once there are that many."""
@@ -116,7 +123,7 @@ class Client:
         for thread in self.threads:
             thread.join()
         for connection in [*self.polls.values(), *self.posts.values()]:
-            connection.http.close()
+            connection.close()
 
     def _spawn(self, step: Callable[..., None], *arguments: bytes) -> None:
         def repeat() -> None:

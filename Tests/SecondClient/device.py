@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .addressing import (
     HANDSHAKE,
+    NOTICE,
     OTHER,
     RATCHET,
     RESET,
@@ -31,12 +32,14 @@ from .handshake import (
     read_request,
     write_request,
 )
-from .notation import Fields, fields, public
+from .letterboxes import DAY, Exchange, Letterbox
+from .notation import Fields, fields, public, require
 from .packets import Packet
 from .run import CONTROL, PROBE, Run
 from .sealed import Direction, Offer, Prekeys
 
-DAY, PAUSE, STATEMENT, UNKNOWN_ATTEMPT = 86_400, 0.5, b"\1", 1
+PAUSE, STATEMENT, UNKNOWN_ATTEMPT = 0.5, b"\1", 1
+LETTERS = 8  # The capability.
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Stored:
     role: Role
     relay: Relay
     hybrid: bool
+    letterboxes: Exchange | None = None  # With None it lists no capability, like the first release.
     static: bytes = field(default_factory=lambda: os.urandom(32))
     prekeys: Prekeys = field(default_factory=Prekeys)
     keys: tuple[bytes, bytes] | None = None
@@ -78,6 +82,7 @@ class Device:
         self.stored, self.code, self.run = stored, code, Run()
         self.session: Session | None = None
         self.statement: Fields | None = None  # The peer's latest.
+        self.notices: list[Letterbox] = []  # Ours, each as of the day that a notice named.
         self.refusal = 0
         self.out: list[tuple[bytes, bytes]] = []
         self.now = self.due = 0.0
@@ -137,6 +142,8 @@ class Device:
             self._hear_ratchet(payload[:8], payload[8:])
         elif kind == HANDSHAKE:
             (self._hear_inviter if stored.role == "joiner" else self._hear_joiner)(*read_frame(payload))
+        elif kind == NOTICE and stored.letterboxes:
+            self.notices.append(stored.letterboxes.noticed(payload))
         elif kind == RESET and stored.role == "joiner" and (request := read_request(payload)) not in self.served:
             self.unserved.add(request)
             if not self.attempt:
@@ -146,7 +153,11 @@ class Device:
         """Sends a statement, perhaps with a proposal for the lifetime."""
         offer = self.stored.prekeys.offer(batch=False)
         statement = fields((1, fields((1, proposal))), (2, b""), (3, DAY.to_bytes(4)), (5, offer))
+        statement += fields((7, LETTERS if self.stored.letterboxes else None), (8, self._letter_terms()))
         self.run.outgoing[CONTROL].add(STATEMENT + statement)
+
+    def _letter_terms(self) -> bytes | None:
+        return self.stored.letterboxes.terms() if self.stored.letterboxes and self.run.peer_lists_letters else None
 
     def _side(self) -> Side:
         stored = self.stored
@@ -206,9 +217,22 @@ class Device:
                 self._begin()
         for control in self.run.hear(Packet.decode(plaintext)):
             if control.startswith(STATEMENT):
-                self.statement = Fields(control[1:])
-                if 5 in self.statement:
-                    self.stored.prekeys.take(Offer.decode(self.statement[5]))
+                self._hear_statement(Fields(control[1:]))
+
+    def _hear_statement(self, statement: Fields) -> None:
+        self.statement, stated = statement, self._letter_terms()
+        if 5 in statement:
+            self.stored.prekeys.take(Offer.decode(statement[5]))
+        if not (letterboxes := self.stored.letterboxes):
+            require(8 not in statement, "letter terms, though we do not list the capability")
+            return
+        self.run.peer_lists_letters = 7 in statement and bool(statement.number(7) & LETTERS)
+        if not self.run.peer_lists_letters:
+            letterboxes.theirs = None
+        elif 8 in statement:
+            letterboxes.hear(Fields(statement[8]), self.now)
+        if self._letter_terms() != stated:
+            self.state_terms()
 
     def _store_pairing(self, session: Session) -> None:
         if self.code:
@@ -223,7 +247,11 @@ class Device:
         if session.handover and stored.keys:
             stored.peer_key, stored.sas = session.peer_key, session.sas
             stored.next_keys = pair_keys(stored.keys[0], session.secret)
+            if stored.letterboxes:
+                stored.letterboxes.hand_over()
         if self.run.meet(session.peer_run):
+            if stored.letterboxes:
+                stored.letterboxes.offer = None  # A letterbox is offered to one run only.
             self.state_terms()
 
     def _pair_keys(self) -> list[bytes]:

@@ -8,6 +8,7 @@ from .notation import Reader, require, sized, varint
 
 FIRST, LAST, VOID, WITHDRAWAL = 1, 2, 4, 8
 PIECE_SIZE = 64_000
+MESSAGES_LANE, REMARKS_LANE = 1, 3
 
 
 def runs(numbers: Iterable[int], below: int = 0) -> list[range]:
@@ -78,6 +79,31 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Remarks:
+    """`times` maps an index among the packet's pieces of the messages lane to a time of sending."""
+
+    leaves_letters: bool
+    times: dict[int, int]
+
+    def time_of(self, index: int) -> int | None:
+        return self.times.get(max((each for each in self.times if each <= index), default=-1))
+
+    def encode(self) -> bytes:
+        times = b"".join(varint(index) + varint(time) for index, time in sorted(self.times.items()))
+        return bytes([REMARKS_LANE]) + sized(bytes([self.leaves_letters]) + times)
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        reader = Reader(data)
+        self = cls(bool(reader.integer(1) & 1), {})
+        while reader:
+            index, time = reader.varint(), reader.varint()
+            require(time < 1 << 40, "a time is too late")
+            self.times[index] = time
+        return self
+
+
+@dataclass
 class Packet:
     source: int
     target: int
@@ -85,10 +111,12 @@ class Packet:
     seen: int
     answer: int
     sections: list[Section]
+    remarks: Remarks | None = None
 
     def encode(self) -> bytes:
         head = self.source.to_bytes(8) + self.target.to_bytes(8) + varint(self.number) + varint(self.seen)
-        return head + bytes([self.answer]) + b"".join(section.encode() for section in self.sections)
+        sections = b"".join(section.encode() for section in self.sections)
+        return head + bytes([self.answer]) + sections + (self.remarks.encode() if self.remarks else b"")
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
@@ -98,4 +126,9 @@ class Packet:
             lane, body = reader.integer(1), reader.sized()
             if lane <= 2:
                 self.sections.append(Section.decode(lane, body))
+            elif lane == REMARKS_LANE:
+                require(not self.remarks, "two sections of remarks")
+                self.remarks = Remarks.decode(body)
+        pieces = sum(len(section.pieces) for section in self.sections if section.lane == MESSAGES_LANE)
+        require(not self.remarks or all(index < pieces for index in self.remarks.times), "a remark names no piece")
         return self

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from .notation import Reader, require
-from .packets import FIRST, LAST, PIECE_SIZE, VOID, WITHDRAWAL, Packet, Piece, Section, runs
+from .packets import FIRST, LAST, PIECE_SIZE, VOID, WITHDRAWAL, Packet, Piece, Remarks, Section, runs
 
 CONTROL, MESSAGES, BULK = LANES = 0, 1, 2
 ROOM, WINDOW, PACKET_SIZE = 32 << 20, 512 << 10, 192_036
@@ -17,6 +17,7 @@ class Message:
     numbers: range
     body: bytes
     state: str = "queued"
+    sent: int | None = None  # Unix time. A receiver has it only from remarks.
 
     @property
     def id(self) -> str:
@@ -42,14 +43,14 @@ class Outgoing:
     def floor(self) -> int:
         return min(self.pieces, default=self.next)
 
-    def add(self, body: bytes) -> Message:
+    def add(self, body: bytes, sent: int | None = None) -> Message:
         require(len(body) <= 1 << 20, "a message is at most 1 MiB")
         parts = [body[at : at + PIECE_SIZE] for at in range(0, len(body) or 1, PIECE_SIZE)]
         numbers = range(self.next, self.next + len(parts))
         for number, part in zip(numbers, parts, strict=True):
             self.pieces[number] = Piece(number, FIRST * (number == numbers[0]) | LAST * (number == numbers[-1]), part)
         self.next = numbers.stop
-        self.messages.append(Message(self.run, numbers, body))
+        self.messages.append(Message(self.run, numbers, body, sent=sent))
         return self.messages[-1]
 
     def take(self, packet: int, space: int) -> list[Piece]:
@@ -65,6 +66,11 @@ class Outgoing:
                 self.went_in[number] = packet
                 taken.append(piece)
         return taken
+
+    def times(self, pieces: list[Piece]) -> dict[int, int]:
+        """When each message that starts among these was sent, by the index of its first piece."""
+        sent = {message.numbers.start: message.sent for message in self.messages if message.sent is not None}
+        return {index: sent[piece.number] for index, piece in enumerate(pieces) if piece.number in sent}
 
     def hear(self, section: Section, seen: int) -> None:
         self.delivered, self.room = min(section.delivered, self.next), section.room
@@ -94,6 +100,7 @@ class Incoming:
     held: dict[int, Piece] = field(default_factory=dict)
     partial: list[Piece] = field(default_factory=list)
     unread: dict[int, Message] = field(default_factory=dict)
+    times: dict[int, int | None] = field(default_factory=dict)  # From remarks, by a message's number.
 
     @property
     def room(self) -> int:
@@ -127,7 +134,8 @@ class Incoming:
                 self.finish(message)
         elif piece.flags & LAST:
             numbers = range(self.partial[0].number, piece.number + 1)
-            self.unread[numbers.start] = Message(self.run, numbers, b"".join(part.body for part in self.partial))
+            body = b"".join(part.body for part in self.partial)
+            self.unread[numbers.start] = Message(self.run, numbers, body, sent=self.times.pop(numbers.start, None))
             self.partial = []
 
     def _abandon(self) -> None:
@@ -147,6 +155,8 @@ class Run:
         self.owed: int | None = None
         self.probed = False
         self.awaited = 0  # The latest packet that wants an answer, until it has one.
+        self.peer_lists_letters = False
+        self.leaves_letters = self.peer_leaves_letters = False
 
     def meet(self, peer: int) -> bool:
         """Starts a session, and returns whether the peer's run is new."""
@@ -155,6 +165,7 @@ class Run:
             return False
         self.leftovers = self.unread
         self.peer, self.seen, self.incoming = peer, 0, [Incoming(peer) for _ in LANES]
+        self.peer_lists_letters = self.peer_leaves_letters = False
         for lane in self.outgoing:
             lane.start_over()
         return True
@@ -176,6 +187,8 @@ class Run:
     def hear(self, packet: Packet) -> list[bytes]:
         """Returns the control messages that it completes."""
         require((packet.source, packet.target) == (self.peer, self.id), "of other runs")
+        if packet.remarks:
+            self._hear_remarks(packet.remarks, packet.sections)
         for section in packet.sections:
             self.incoming[section.lane].hear(section)
             if packet.number > self.seen:
@@ -208,4 +221,15 @@ class Run:
         answer, self.owed, self.probed = self.owed, None, False
         if answer:
             self.awaited = self.number
-        return Packet(self.id, self.peer, self.number, self.seen, answer, sections)
+        remarks = Remarks(self.leaves_letters, self.outgoing[MESSAGES].times(sections[MESSAGES].pieces))
+        packet = Packet(self.id, self.peer, self.number, self.seen, answer, sections)
+        if self.peer_lists_letters and (remarks.leaves_letters or remarks.times):
+            packet.remarks = remarks
+        return packet
+
+    def _hear_remarks(self, remarks: Remarks, sections: list[Section]) -> None:
+        self.peer_leaves_letters |= remarks.leaves_letters
+        pieces = [piece for section in sections if section.lane == MESSAGES for piece in section.pieces]
+        for index, piece in enumerate(pieces):
+            if piece.flags & FIRST and piece.number >= self.incoming[MESSAGES].delivered:
+                self.incoming[MESSAGES].times[piece.number] = remarks.time_of(index)
