@@ -19,6 +19,7 @@ protocol DeviceView {
     func isCollectingLetters(from id: Contact.ID?) -> Bool
     var isLeavingLetters: Bool { get }
     var unleftMessages: [UnleftMessages] { get }
+    func unleftMessages(for contact: Contact.ID) -> UnleftMessages?
     func answer(to question: CatchUpQuestion) -> CatchUpQuestion.Answer
 }
 

@@ -8,17 +8,28 @@ extension Daemon {
     /// Makes a call of the device, and puts its refusal into words.
     @discardableResult
     func worded<Value>(_ call: @autoclosure () throws(DeviceError) -> Value) throws(Failure) -> Value {
-        do { return try call() } catch { throw error.failure(naming: name) }
+        do { return try call() } catch {
+            let failure = error.failure(naming: name)
+            guard case .nameTaken(let taken) = error, view.sendKeyID(named: taken) != nil else { throw failure }
+            throw Failure(
+                failure.status, failure.kind, "\(failure.cause) by a send key",
+                remedy: "choose another, or free it with 'dyad key revoke \(taken.shellQuoted)'")
+        }
     }
 }
 
 extension DeviceView {
     func contact(named name: String) throws(Failure) -> Contact {
         if let id = contactID(named: name), let contact = contact(id) { return contact }
+        if let key = sendKeyID(named: name).flatMap(sendKeyStatus(of:)) {
+            let word = key.name.shellQuoted
+            throw Failure(
+                .usage, .noSuchContact, "\(key.name) is a send key, not a contact: it only writes to you",
+                remedy: "read its letters with 'dyad recv \(word)'; to remove or rename it, "
+                    + "run 'dyad key revoke \(word)' and make another")
+        }
         let remedy =
-            if sendKeyID(named: name) != nil {
-                "that is a send key, which only writes to you; see 'dyad recv \(name.shellQuoted)' and 'dyad key --help'"
-            } else if hasOpenInvitation(named: name) {
+            if hasOpenInvitation(named: name) {
                 "its code has not been used yet; run 'dyad join' on the other device"
             } else if let guess = name.closest(in: pairings.contacts.map(\.name) + sendKeys.map(\.name)) {
                 "did you mean \(guess)?"
@@ -61,7 +72,7 @@ extension DeviceError {
         case .nameTaken(let taken):
             Failure(
                 .usage, kind, "the name '\(taken)' is in use",
-                remedy: "choose another, or free it with 'dyad remove', 'dyad key revoke' or 'dyad invite --cancel'")
+                remedy: "choose another, or free it with 'dyad remove' or 'dyad invite --cancel'")
         case .noOpenInvitation(let invited):
             Failure(
                 .usage, kind, "there is no unused code for '\(invited)'", remedy: "see the open codes in 'dyad status'")
@@ -110,7 +121,7 @@ extension DeviceError {
 
         case .relayCountOutOfRange:
             Failure(
-                .usage, kind, "a pair or a send key uses one to \(PairingCode.relayLimit) relays",
+                .usage, kind, "a pair uses one to \(PairingCode.relayLimit) relays",
                 remedy: "name that many")
         case .tooManyConfiguredRelays:
             Failure(

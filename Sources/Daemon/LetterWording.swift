@@ -5,51 +5,48 @@ import Wire
 extension LetterObstacle {
     /// Why nothing can be left for the contact of that name.
     func failure(for name: String) -> Failure {
-        func failure(_ kind: ErrorKind, _ cause: String, remedy: String, status: Failure.Status = .failed) -> Failure {
+        func failure(_ cause: String, remedy: String, status: Failure.Status = .failed) -> Failure {
             Failure(status, kind, "no letter can be left for \(name): \(cause)", remedy: remedy)
         }
-        let waitInstead = "keep the daemon running until the message is delivered"
-        return switch self {
+        let goLive = "wait for live delivery, as 'dyad send --wait delivered' does"
+        switch self {
         case .turnedOff:
-            failure(.lettersOff, "letters are off here", remedy: "run 'dyad config set letters on', or \(waitInstead)")
+            return failure("letters are off here", remedy: "run 'dyad config set letters on', or \(goLive)")
         case .turnedOffByContact:
-            failure(
-                .lettersOff, "they take no letters",
-                remedy: "ask them to run 'dyad config set letters on', or \(waitInstead)")
+            return failure("they take no letters", remedy: "ask them to run 'dyad config set letters on', or \(goLive)")
         case .unsupported:
-            failure(
-                .peerTooOld, "their dyad is from before letters", remedy: "ask them to upgrade, or \(waitInstead)")
+            return failure("their dyad is from before letters", remedy: "ask them to upgrade, or \(goLive)")
         case .noLetterbox:
-            failure(
-                .noLetterbox, "they have not given this device a letterbox yet",
-                remedy: "that happens by itself once both are online with a dyad that has letters; "
+            return failure(
+                "they have not given this device a letterbox yet",
+                remedy: "they do once both are online, with a dyad that has letters and a clock that is right; "
                     + "try 'dyad ping \(name.shellQuoted)'")
         case .noRelay:
-            failure(
-                .noRelay, "this pair has no relay",
-                remedy: "run 'dyad relay add ADDR' on both devices, or \(waitInstead)"
-            )
+            return failure("this pair has no relay", remedy: "run 'dyad relay add ADDR' on both devices, or \(goLive)")
         case .unverified:
-            failure(
-                .unverified, "they are not verified", remedy: "compare the SAS with 'dyad verify \(name.shellQuoted)'",
+            return failure(
+                "they are not verified", remedy: "compare the SAS with 'dyad verify \(name.shellQuoted)'",
                 status: .refused)
         case .tooLong:
-            failure(
-                .messageTooLarge, "a letter holds at most \(Letter.bodyLimit) bytes",
-                remedy: "split the message, or \(waitInstead)", status: .usage)
+            return failure(
+                "a letter holds at most 250,000 bytes", remedy: "split the message, or \(goLive)", status: .usage)
         case .tooMany:
-            failure(
-                .tooMany,
-                "at most \(Limits.letterBlobs) letters or \(Limits.letterBytes >> 20) MiB, in two copies, wait at a relay",
-                remedy: "wait until some are read, or \(waitInstead)")
+            // The limits count both copies of each.
+            return failure(
+                "at most \(Limits.letterBlobs / 2) letters or \((Limits.letterBytes >> 20) / 2) MiB may be unread",
+                remedy: "wait until some are read, or \(goLive)")
         case .shortLifetime:
-            failure(
-                .shortLifetime, "the pair has agreed on a short lifetime, so letters are left only on request",
+            return failure(
+                "the pair has agreed on a short lifetime, so letters are left only on request",
+                remedy: "use 'dyad send --wait left' or 'dyad stop --leave'")
+        case .requiresVerified:
+            return failure(
+                "under require-verified, letters are left only on request, since they follow a move to a new device",
                 remedy: "use 'dyad send --wait left' or 'dyad stop --leave'")
         case .wrongClock(let relay):
-            failure(
-                .clockSkew, Failure.clockDiffers(from: relay).cause, remedy: Failure.clockDiffers(from: relay).remedy)
-        case .relay(let problem): failure(problem.kind, problem.cause, remedy: problem.remedy, status: problem.status)
+            let problem = Failure.clockDiffers(from: relay)
+            return failure(problem.cause, remedy: problem.remedy)
+        case .relay(let problem): return failure(problem.cause, remedy: problem.remedy, status: problem.status)
         }
     }
 }

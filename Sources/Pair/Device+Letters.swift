@@ -17,8 +17,7 @@ extension Device {
             guard let peer = runs[id.run].flatMap({ peers[$0] }),
                 let message = peer.delivery[outbox: .messages].message(id.number)
             else { continue }
-            let lifetime: LetterObstacle? = peer.contact.hasShortLifetime ? .shortLifetime : nil
-            if let obstacle = lifetime ?? peer.letters.obstacle(toBodies: [], for: peer) {
+            if let obstacle = peer.letters.obstacle(toBodies: [], for: peer) ?? peer.obstacle(toUnasked: message) {
                 context.report(.cannotLeave(id, obstacle, peer.contact.id))
             } else {
                 peer.letters.sender.leave([message], because: .absence)
@@ -27,12 +26,13 @@ extension Device {
         }
     }
 
-    /// Starts to leave everything that was sent and is not read, delivered or not.
-    package func leaveUnread() {
+    /// Starts to leave everything that was sent and is not read, delivered or not. What requires a verified device is left
+    /// only if `isAsked`.
+    package func leaveUnread(isAsked: Bool = false) {
         for peer in orderedPeers where peer.delivery[outbox: .messages].cost > 0 {
             let obstacle = peer.letters.obstacle(for: peer)
             guard obstacle == nil || obstacle == .noLetterbox else { continue }
-            peer.letters.sender.leaveAll(in: peer.delivery[outbox: .messages])
+            peer.letters.sender.leaveAll(in: peer.delivery[outbox: .messages], isAsked: isAsked)
             context.schedule(peer)
         }
     }
@@ -56,16 +56,17 @@ extension Device {
             || keyHolders.values.contains(where: \.receiver.isPuttingBack)
     }
 
-    package var unleftMessages: [UnleftMessages] {
-        orderedPeers.filter { $0.delivery[outbox: .messages].queuedCount > 0 }.compactMap { peer in
-            let sender = peer.letters.sender
-            let unleft = peer.delivery[outbox: .messages].messages.filter {
-                $0.state == .queued && !sender.isLeft($0.number)
-            }
-            guard let first = unleft.first else { return nil }
-            let obstacle = peer.letters.obstacle(for: peer) ?? sender.obstacle(to: first)
-            return UnleftMessages(contact: peer.contact.id, count: unleft.count, obstacle: obstacle)
+    package var unleftMessages: [UnleftMessages] { pairings.contacts.compactMap { unleftMessages(for: $0.id) } }
+
+    package func unleftMessages(for contact: Contact.ID) -> UnleftMessages? {
+        guard let peer = peers[contact], peer.delivery[outbox: .messages].queuedCount > 0 else { return nil }
+        let sender = peer.letters.sender
+        let unleft = peer.delivery[outbox: .messages].messages.filter {
+            $0.state == .queued && !sender.isLeft($0.number)
         }
+        guard let first = unleft.first else { return nil }
+        let obstacle = peer.letters.obstacle(for: peer) ?? sender.obstacle(to: first) ?? peer.obstacle(toUnasked: first)
+        return UnleftMessages(contact: contact, count: unleft.count, obstacle: obstacle)
     }
 
     /// Whether letters of that contact or send key, or of any, may be about to be shown.
@@ -75,5 +76,14 @@ extension Device {
                 || keyHolders.values.contains(where: \.receiver.isCollecting)
         }
         return (peers[id]?.letters.receiver ?? keyHolders[id]?.receiver)?.isCollecting ?? false
+    }
+}
+
+extension Peer {
+    /// Why that message is not left unless someone asks. Nil once someone has.
+    fileprivate func obstacle(toUnasked message: Outbox.Summary) -> LetterObstacle? {
+        guard !letters.sender.hasLetter(message.number) else { return nil }
+        if contact.hasShortLifetime { return .shortLifetime }
+        return letters.sender.needsRequest(message) ? .requiresVerified : nil
     }
 }

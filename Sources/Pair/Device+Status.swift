@@ -28,6 +28,8 @@ package struct PeerStatus {
     package let queued: Int
     /// Those of `queued` whose letter a relay holds.
     package let left: Int
+    /// Those of `left` whose sender asked for a letter.
+    package let leftOnRequest: Int
     package let unread: Int
     /// Those of `unread` whose letter a relay holds.
     package let unreadLetters: Int
@@ -79,6 +81,7 @@ extension PeerStatus {
 
         queued = outbox.queuedCount
         left = peer.letters.sender.leftCount(in: outbox)
+        leftOnRequest = peer.letters.sender.leftOnRequestCount(in: outbox)
         unread = peer.conversation.unread.count
         unreadLetters = peer.letters.receiver.unreadCount
         waitingLetters = peer.letters.receiver.waitingCount

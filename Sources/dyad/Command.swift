@@ -52,8 +52,11 @@ struct Command: Sendable {
         if !group.isEmpty, let second = takeWord(from: &words) { path.append(second) }
         let name = path.joined(separator: " ")
         let command = all.first { $0.name == name }
-        guard command != nil || path.isEmpty || (path.count == 1 && !group.isEmpty) else { throw unknown(name) }
-        if name == post.name { try refuseSendKeys(among: words) }
+        let isKnown = command != nil || path.isEmpty || (path.count == 1 && !group.isEmpty)
+        if !isKnown || name == post.name || path.first == "key" {
+            try refuseSendKeys(among: path.map { Bytes($0.utf8) } + words)
+        }
+        guard isKnown else { throw unknown(name) }
 
         let arguments = try Arguments(
             words, options: globalOptions + (command?.options ?? []), command: "dyad \(name)".trimmed)

@@ -91,9 +91,18 @@ extension RPC {
     package struct ListKeys: SocketMethod {
         package static let name = "key.ls"
 
+        /// Only the key of that name.
+        package var contact: String?
+
         package init() {}
 
-        package mutating func declare(to coder: inout ParameterCoder) {}
+        package init(contact: String?) {
+            self.contact = contact
+        }
+
+        package mutating func declare(to coder: inout ParameterCoder) {
+            coder.text("contact", &contact, .contactName)
+        }
 
         package struct Result: JSONObject {
             package var keys: [Coded<Key>] = []

@@ -145,6 +145,8 @@ extension RPC {
         package var queued = 0
         /// Of those queued, how many a relay holds as letters.
         package var left = 0
+        /// `ready`, or the kind of error that keeps every letter to this contact from being left.
+        package var letters = ""
         package var unread = 0
         /// Letters that wait for an earlier message.
         package var waitingLetters = 0
@@ -161,7 +163,8 @@ extension RPC {
 
         package init(
             contact: Contact, connection: Connection, lastHeard: Int64?, roundTripMilliseconds: Int64?,
-            relays: [String], path: NetworkPath?, sendingBy: String?, queued: Int, left: Int, unread: Int,
+            relays: [String], path: NetworkPath?, sendingBy: String?, queued: Int, left: Int, letters: String,
+            unread: Int,
             waitingLetters: Int, lifetime: Int64,
             stuck: String?, notes: [String], offeredFiles: [String], safeRequests: [SafeRequest],
             offeredLifetime: Int64?
@@ -175,6 +178,7 @@ extension RPC {
             self.sendingBy = sendingBy
             self.queued = queued
             self.left = left
+            self.letters = letters
             self.unread = unread
             self.waitingLetters = waitingLetters
             self.lifetime = lifetime
@@ -195,6 +199,7 @@ extension RPC {
             coder.member("sending_by", &sendingBy)
             coder.member("queued", &queued)
             coder.member("left", &left)
+            coder.member("letters", &letters)
             coder.member("unread", &unread)
             coder.member("waiting_letters", &waitingLetters)
             coder.member("lifetime", &lifetime)

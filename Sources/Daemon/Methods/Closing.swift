@@ -36,7 +36,7 @@ extension Daemon {
             if !isForced { try checkNothingIsLost(by: action, mayLeave: true) }
             return close()
         }
-        deviceToChange().leaveUnread()
+        deviceToChange().leaveUnread(isAsked: true)
         awaitLetters(atMost: Self.leavingPatience) { [self] in
             takeStep(of: call) { () throws(Failure) in
                 if !isForced { try checkAllIsLeft(before: action) }
@@ -64,16 +64,22 @@ extension Daemon {
     }
 
     /// A sender may stop once its messages are delivered, and a receiver once it has read them. Between them, the
-    /// two rules never lose one. A letter is not delivered, so only `--leave` settles for that.
+    /// two rules never lose one. A letter is lost if its relay is, so it is enough only for a sender that asked for one.
     func checkNothingIsLost(by action: String, mayLeave: Bool = false) throws(Failure) {
-        let queued = peers.reduce(0) { $0 + $1.queued }
-        guard queued + unreadLiveCount > 0 else { return }
-        let leave = mayLeave && (queued > 0 || isLocked) ? "leave them at a relay with --leave, " : ""
+        let queued = peers.reduce(0) { $0 + $1.queued - $1.leftOnRequest }
+        let unread = unreadLiveCount
+        guard queued + unread > 0 else { return }
+        let remedy: String
+        if mayLeave, !isLocked, unread == 0, view.unleftMessages.isEmpty {
+            remedy = "a relay holds them as letters, so add --leave if that is enough; or wait for them to be delivered"
+        } else {
+            let leave = mayLeave && (queued > 0 || isLocked) ? "leave them at a relay with --leave, " : ""
+            remedy = "read them with 'dyad recv', wait for them to be delivered, \(leave)or give them up with --force"
+        }
         throw Failure(
             .failed, .wouldLoseMessages,
-            "\(action) could lose messages"
-                + (isLocked ? "" : ": \(queued) not yet delivered, \(unreadLiveCount) unread"),
-            remedy: "read them with 'dyad recv', wait for them to be delivered, \(leave)or give them up with --force")
+            "\(action) could lose messages" + (isLocked ? "" : ": \(queued) not yet delivered, \(unread) unread"),
+            remedy: remedy)
     }
 
     private func checkAllIsLeft(before action: String) throws(Failure) {

@@ -20,7 +20,7 @@ extension Daemon {
         }
         return RPC.Conversation.Result(
             contacts: contacts.map { RPC.UnreadCount(contact: $0.contact.name, unread: $0.unread) },
-            keys: sortedKeys.filter { $0.unread > 0 }.map { RPC.UnreadCount(contact: $0.name, unread: $0.unread) },
+            keys: view.sendKeys.filter { $0.unread > 0 }.map { RPC.UnreadCount(contact: $0.name, unread: $0.unread) },
             peer: shown.map(describe), messages: shown.map { transcript($0.contact.id, limit: limit) } ?? [],
             events: alarms + ofSafes)
     }

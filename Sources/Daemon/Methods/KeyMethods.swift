@@ -9,15 +9,14 @@ extension Daemon {
     /// In seconds. A letter is filed under the sender's day, and sought under ours.
     private static let clockTolerance: Int64 = 3600
 
-    var sortedKeys: [SendKeyStatus] { view.sendKeys.sorted { $0.name.lowercased() < $1.name.lowercased() } }
-
     func createKey(_ call: TypedCall<RPC.CreateKey>) throws(Failure) -> RPC.CreateKey.Result? {
         let relays = try relaysForKey(named: call.parameters.relays)
         // A key cannot be corrected once it is handed out, so every relay is tried, and not only the quickest.
         findLetterProblems(on: relays) { [self] problems in
             answer(call) { () throws(Failure) in
                 if problems.count == relays.count { throw problems[0] }
-                try checkNotMoving(for: call)
+                // The vault may have locked, or begun to move, meanwhile.
+                try admit(call)
                 let name = call.parameters.contact
                 let key = try worded(deviceToChange().createSendKey(name, relays: relays))
                 return RPC.CreateKey.Result(
@@ -28,8 +27,9 @@ extension Daemon {
         return nil
     }
 
-    func listKeys(_ call: TypedCall<RPC.ListKeys>) -> RPC.ListKeys.Result {
-        RPC.ListKeys.Result(keys: sortedKeys.map(describe))
+    func listKeys(_ call: TypedCall<RPC.ListKeys>) throws(Failure) -> RPC.ListKeys.Result {
+        let keys = try call.parameters.contact.map(view.sendKey(named:)).map { [$0] } ?? view.sendKeys
+        return RPC.ListKeys.Result(keys: keys.map(describe))
     }
 
     func revokeKey(_ call: TypedCall<RPC.RevokeKey>) throws(Failure) -> RPC.RevokeKey.Result {
@@ -50,7 +50,9 @@ extension Daemon {
     private func relaysForKey(named addresses: [String]) throws(Failure) -> [RelayAddress] {
         var seen: Set<String> = []
         let named = try addresses.map(RelayAddress.init).filter { seen.insert($0.authority).inserted }
-        guard named.count <= SendKey.relayLimit else { throw DeviceError.relayCountOutOfRange.failure(naming: name) }
+        guard named.count <= SendKey.relayLimit else {
+            throw .usage("a send key names at most \(SendKey.relayLimit) relays", remedy: "name fewer")
+        }
         let relays = named.isEmpty ? Array(view.pairings.relays.prefix(SendKey.relayLimit)) : named
         guard !relays.isEmpty else {
             throw Failure(
@@ -84,14 +86,14 @@ extension Daemon {
 extension DeviceView {
     fileprivate func sendKey(named name: String) throws(Failure) -> SendKeyStatus {
         if let key = sendKeyID(named: name).flatMap(sendKeyStatus(of:)) { return key }
-        throw .noSuchKey(name, among: sendKeys.map(\.name))
-    }
-}
-
-extension Failure {
-    package static func noSuchKey(_ name: String, among names: [String]) -> Self {
-        Self(
-            .usage, .noSuchKey, "there is no send key named '\(name.excerpt)'",
-            remedy: name.closest(in: names).map { "did you mean \($0)?" } ?? "list them with 'dyad key ls'")
+        let cause = "there is no send key named '\(name.excerpt)'"
+        if let contact = contactID(named: name).flatMap(contact) {
+            throw Failure(
+                .usage, .noSuchKey, cause,
+                remedy: "that is a contact; forget it with 'dyad remove \(contact.name.shellQuoted)'")
+        }
+        let guess = name.closest(in: sendKeys.map(\.name))
+        throw Failure(
+            .usage, .noSuchKey, cause, remedy: guess.map { "did you mean \($0)?" } ?? "list them with 'dyad key ls'")
     }
 }

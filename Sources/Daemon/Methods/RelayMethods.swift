@@ -68,7 +68,9 @@ extension Daemon {
         let new = try RelayAddress(call.parameters.new)
         return afterReaching(call.parameters.force ? [] : [new], for: call) { [self] () throws(Failure) in
             let pairCount = try deviceToChange().replace(old, with: new)
-            let keys = sortedKeys.filter { $0.relays.contains { $0.authority == old.authority && $0.full != new.full } }
+            let keys = view.sendKeys.filter {
+                $0.relays.contains { $0.authority == old.authority && $0.full != new.full }
+            }
             return RPC.ReplaceRelay.Result(relay: new.description, pairCount: pairCount, keys: keys.map(\.name))
         }
     }

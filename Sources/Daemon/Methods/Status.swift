@@ -31,7 +31,7 @@ extension Daemon {
             relays: relays.map(describe), proxy: transport.isProxied ? value(of: .proxy) : nil,
             wake: openVault.wakeUps.status,
             contacts: sortedContacts.compactMap { view.status(of: $0.id) }.map(describe),
-            keys: sortedKeys.map(describe),
+            keys: view.sendKeys.map(describe),
             invitations: invitations.map { RPC.OpenInvitation(contact: $0.name, expires: $0.pairingCode.expires) },
             move: openVault.move.service.status == nil ? nil : openVault.move.description.withoutPairingCode,
             warnings: warnings, alarms: openVault.events.unseenAlarms)
@@ -75,6 +75,7 @@ extension Daemon {
             lastHeard: peer.lastHeard.map(unixTime), roundTripMilliseconds: peer.roundTrip?.milliseconds,
             relays: peer.relays.map(\.location), path: peer.isDirect ? .lan : peer.relays.isEmpty ? nil : .relay,
             sendingBy: peer.isDirect ? nil : peer.preferredRelay?.location, queued: peer.queued, left: peer.left,
+            letters: peer.letterObstacle?.kind.name ?? "ready",
             unread: peer.unread, waitingLetters: peer.waitingLetters,
             lifetime: contact.lifetime.value.duration.seconds, stuck: reasonStuck(peer), notes: notes,
             offeredFiles: files, safeRequests: requests,
@@ -88,7 +89,7 @@ extension Daemon {
             let subject = peer.waitingLetters == 1 ? "a letter waits" : "\(peer.waitingLetters) letters wait"
             notes.append("\(subject) for an earlier message, which comes when \(name) is next online")
         }
-        if peer.queued > peer.left, peer.connection != .connected, let obstacle = peer.letterObstacle {
+        if peer.connection != .connected, let obstacle = view.unleftMessages(for: peer.contact.id)?.obstacle {
             notes.append(obstacle.failure(for: name).cause)
         }
         return notes

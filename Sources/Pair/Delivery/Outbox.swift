@@ -27,6 +27,7 @@ struct Outbox {
         let size: Int
         let queuedAt: Instant
         let isWithheld: Bool
+        let onlyIfVerified: Bool
     }
 
     /// Which messages must not leave, because the peer is not verified.
@@ -124,7 +125,7 @@ struct Outbox {
         return Summary(
             number: number, state: pieces.upperBound <= delivered ? .delivered : .queued,
             size: pieces.reduce(0) { $0 + self[$1].piece.body.count }, queuedAt: self[number].queuedAt,
-            isWithheld: isWithheld(number))
+            isWithheld: isWithheld(number), onlyIfVerified: self[number].onlyIfVerified)
     }
 
     func message(after number: UInt64) -> Summary? {

@@ -1,14 +1,13 @@
 import API
 import Basics
-import Daemon
 
 extension Command {
     static let keyCommands = [
         Command(
             "key create", "NAME", "print a send key, with which 'dyad post' writes to you",
             details: """
-                Only the key goes to standard output, and it is never shown again. Its letters come from NAME, which no contact
-                may have too. Any number of copies work at once. Whoever has one can write as NAME, can delete that key's
+                Only the key goes to standard output, and it is never shown again. Its letters come from NAME, which must not
+                be a contact's. Any number of copies work at once. Whoever has one can write as NAME, can delete that key's
                 letters and learns its relays' tokens, but can read nothing. So make one for each boundary of trust.
                 """,
             options: [
@@ -48,11 +47,9 @@ extension Command {
     private static func revokeKey(_ run: Invocation) throws(Failure) {
         let name = run.operands[0]
         if !run.flag("yes") {
-            let keys = try run.call(RPC.ListKeys()).keys
-            guard let key = keys.first(where: { $0.contact.lowercased() == name.trimmed.lowercased() }) else {
-                throw .noSuchKey(name, among: keys.map(\.contact))
+            for key in try run.call(RPC.ListKeys(contact: name)).keys {
+                try run.confirm("Revoke \(key.contact), and lose its unread letters (\(key.unread) have come)?")
             }
-            try run.confirm("Revoke \(key.contact), and lose its \(key.unread) unread letters and any at the relay?")
         }
         try run.print(run.call(RPC.RevokeKey(contact: name)))
     }

@@ -60,8 +60,9 @@ extension Command {
     static let stop = Command(
         "stop", "", "stop the daemon",
         details: """
-            Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here. An unread letter
-            does not count, since the relay has a copy. What is delivered but not yet read is left as letters, unless --force.
+            Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here. Unread letters
+            do not count, since the relay has a copy, and nor does what 'send --wait left' has left. What is delivered but
+            not yet read is left as letters, unless --force.
             """,
         options: [
             Option("leave", help: "leave what is not yet delivered at a relay, and refuse only if that fails"),
@@ -145,7 +146,8 @@ extension Invocation {
                 guard hasTimeLeft, force || System.now < patience else {
                     throw Failure(.timedOut, error.kind, error.cause, remedy: error.remedy)
                 }
-                usleep(20_000)
+                // Each try with --leave dials the relays again.
+                usleep(flag("leave") ? 500_000 : 20_000)
             }
         }
         // Its end of the socket closes when the process ends.

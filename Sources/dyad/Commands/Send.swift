@@ -47,6 +47,8 @@ private final class Sender {
     private static let livePatience = Duration.seconds(1)
     /// A pair exchanges letterboxes in the moments after pairing.
     private static let letterboxPatience = Duration.seconds(2)
+    /// How long a contact who is reading has to make room for another line's letter.
+    private static let readerPatience = Duration.seconds(2)
 
     private let run: Invocation
     private let text: Bytes?
@@ -105,12 +107,30 @@ private final class Sender {
         while true {
             let more = try nextInput(from: terminal)
             let (lines, problem) = splitter.take(more)
-            if !lines.isEmpty { try send(lines, waitingForRoom: true) }
+            if goal == .left {
+                try leave(lines)
+            } else if !lines.isEmpty {
+                try send(lines, waitingForRoom: true)
+            }
             if let problem {
                 terminal?.discardRestOfPaste()
                 throw refusal(of: problem)
             }
             if more.isEmpty { return }
+        }
+    }
+
+    /// One at a time, so that a refusal is of one line, and all before it are left first.
+    private func leave(_ lines: [Bytes]) throws(Failure) {
+        for line in lines {
+            do throws(Failure) {
+                try send([line], waitingForRoom: true)
+            } catch  where error.status != .timedOut {
+                try finish()
+                throw Failure(
+                    error.status, error.kind, "line \(sentCount + 1) and those after it are not sent: \(error.cause)",
+                    remedy: error.remedy)
+            }
         }
     }
 
@@ -156,7 +176,7 @@ private final class Sender {
         for contact in recipients {
             do throws(Failure) {
                 try send(bodies, to: contact, waitingForRoom: waitingForRoom)
-            } catch  where error.kind == .outboxFull && recipients.count > 1 {
+            } catch  where [.outboxFull, .tooMany].contains(error.kind) && recipients.count > 1 {
                 // One contact who does not read should not keep an alert from the others.
                 failure = error
             }
@@ -179,6 +199,10 @@ private final class Sender {
                 try takeNews()
                 guard run.hasTimeLeft else { throw .timedOut }
                 usleep(50_000)
+            } catch  where error.kind == .tooMany && waitingForRoom && System.now - start < Self.readerPatience {
+                try takeNews()
+                guard run.hasTimeLeft else { throw .timedOut }
+                usleep(20_000)
             } catch  where error.kind == .noLetterbox && System.now - start < Self.letterboxPatience && run.hasTimeLeft
             {
                 usleep(20_000)

@@ -19,6 +19,8 @@ package enum LetterObstacle: Equatable {
     case tooMany
     /// The pair has agreed on a short lifetime, so nothing is left unless someone asks.
     case shortLifetime
+    /// The message is only for a verified device, so it is not left unless someone asks.
+    case requiresVerified
     /// That relay's `Date` is missing, or over an hour from our clock.
     case wrongClock(RelayAddress)
     case relay(Failure)
@@ -30,7 +32,11 @@ package enum LetterObstacle: Equatable {
         case .tooMany: .tooMany
         case .wrongClock: .clockSkew
         case .relay(let failure): failure.kind
-        case .turnedOff, .turnedOffByContact, .unsupported, .noLetterbox, .noRelay, .shortLifetime: .cannotLeave
+        case .turnedOff, .turnedOffByContact: .lettersOff
+        case .unsupported: .peerTooOld
+        case .noLetterbox: .noLetterbox
+        case .noRelay: .noRelay
+        case .shortLifetime, .requiresVerified: .onlyOnRequest
         }
     }
 }

@@ -58,6 +58,11 @@ final class LetterSender {
         letters.entries.keys.count { isLeft($0) && outbox.message($0)?.state == .queued }
     }
 
+    /// Those of them that were left because someone asked.
+    func leftOnRequestCount(in outbox: Outbox) -> Int {
+        letters.entries.count { isLeft($0) && !$1.waitsForPredecessor && outbox.message($0)?.state == .queued }
+    }
+
     /// Why that message has not been left, if that is known.
     func obstacle(to message: Outbox.Summary) -> LetterObstacle? {
         guard let entry = letters[message.number] else {
@@ -70,6 +75,9 @@ final class LetterSender {
         guard sizes.allSatisfy({ $0 <= Letter.bodyLimit }) else { return .tooLong }
         return letters.hasRoom(forBodies: sizes) ? nil : .tooMany
     }
+
+    /// A move carries the letterbox, so a letter may reach a device that is not verified. Only its sender can accept that.
+    func needsRequest(_ message: Outbox.Summary) -> Bool { message.onlyIfVerified || context.pairings.requiresVerified }
 
     // MARK: What the peer asks
 
@@ -87,11 +95,11 @@ final class LetterSender {
     }
 
     /// For a stop. Those that the contact does not have get the room first.
-    func leaveAll(in outbox: Outbox) {
+    func leaveAll(in outbox: Outbox, isAsked: Bool) {
         let messages = outbox.messages
         for message in messages.filter({ $0.state == .queued }) + messages.filter({ $0.state != .queued }) {
             guard let entry = letters[message.number] else {
-                if obstacle(to: message) == nil { add(message, because: .request) }
+                if obstacle(to: message) == nil, isAsked || !needsRequest(message) { add(message, because: .request) }
                 continue
             }
             if !entry.isLeft { letters.note(nil, for: message.number) }
@@ -186,7 +194,7 @@ final class LetterSender {
     /// A letter that a relay may have lost is left once more. Doing so after every outage would fill the relay.
     private func addForAbsence(_ message: Outbox.Summary) {
         guard let entry = letters[message.number] else {
-            if obstacle(to: message) == nil { add(message, because: .absence) }
+            if obstacle(to: message) == nil, !needsRequest(message) { add(message, because: .absence) }
             return
         }
         guard entry.isDoubted, entry.rounds == 1, letters.hasRoom(forBodies: [message.size]) else { return }
