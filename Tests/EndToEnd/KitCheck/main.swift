@@ -71,6 +71,22 @@ func run(homes: [String], relay: String) async throws {
     check(texts == Set(waits.indices.map { "\($0)" }))
     print("waits run side by side, and a cancelled one leaves its message queued")
 
+    try await eventually { try await alice.call("status")["contacts"].array?.first?["letters"] == "ready" }
+    try await bob.call("stop")
+    try await eventually { await kind { _ = try await Dyad(home: homes[1], program: nil).contacts() } == "not-running" }
+    check(await kind { try await alice.leave(body, for: "bob") } == "message-too-large")
+    let letterID = try await alice.leave("for later", for: "bob")
+    try await alice.call("stop")
+    guard let letter = try await first(bob.messages()) else { return check(false) }
+    check(letter.id == letterID && letter.text == "for later" && letter.isLetter && letter.sent != nil)
+    check(!message.isLetter && !letter.isBySendKey && letter.from == nil)
+    try await bob.acknowledge(letter)
+    check(try await bob.createSendKey("ci", relays: [relay]).starts(with: "dyadkey1"))
+    check(try await bob.sendKeys() == ["ci"])
+    try await bob.revokeSendKey("ci")
+    check(await kind { try await bob.revokeSendKey("ci") } == "no-such-key")
+    print("leaves a letter, and makes and revokes a send key")
+
     let orphaned = try await bob.messages()
     try await bob.call("stop", ["force": true])
     check(await ["daemon-ended", "stopping"].contains(kind { _ = try await first(orphaned) }))
