@@ -330,13 +330,16 @@ final class Peer: Party {
         return context.pairings.requiresVerified ? .everything : .marked
     }
 
+    /// A session's first messages cross the peer's statement, so until that comes its earlier run's list counts.
+    private var readsRemarks: Bool {
+        context.capabilities.intersection(terms.theirs?.capabilities ?? contact.lastCapabilities).contains(.letters)
+    }
+
     private func sendPackets() {
         while true {
             let next = delivery.takePacket(at: now)
             guard case (var packet, let route)? = next else { return }
-            if context.capabilities.contains(.letters), terms.theirs?.capabilities.contains(.letters) == true {
-                packet.remarks = Packet.Remarks(hasLeftLetter: letters.sender.hasLeftAny)
-            }
+            if readsRemarks { packet.remarks = Packet.Remarks(hasLeftLetter: letters.sender.hasLeftAny) }
             let envelope = sessions.seal(packet.padded(overhead: Session.overhead), entropy: context.entropy)
             guard let envelope else { return }
             if packet.carriesPieces { sessions.carriedPieces(at: now) }
