@@ -108,6 +108,7 @@ extension SimulatedNode {
         let new = try pair.world.move(old)
         var stolen = try Pairings(new.disk)
         stolen.identity = X25519(entropy: pair.world.entropy)
+        stolen.removeContactsLetterboxes()
         new.kill()
         try friend.start()
         #expect(try !pair.world.converses(pair.world.addNode(disk: stolen.encoded), friend))
@@ -191,8 +192,20 @@ extension SimulatedNode {
         #expect(new.alarms == (isSameDevice ? [] : [.codeReused]))
     }
 
-    @Test func aMoveWaitsForMessagesUnlessForced() throws {
+    @Test func aMoveDoesNotWaitForAMessageThatIsLeft() throws {
         let pair = try Pair()
+        let new = try pair.world.link(pair.inviter)
+        pair.joiner.kill()
+        let id = try pair.inviter.send("before the move")
+        for node in [new, pair.inviter] { try node.confirmMove() }
+        #expect(pair.world.run(for: .minutes(1)) { new.isWorkingCopy } && pair.inviter.states[id] != .failed(.moved))
+        try pair.joiner.start()
+        #expect(pair.world.run(for: .minutes(1)) { pair.joiner.unread == ["before the move"] })
+    }
+
+    @Test func aMoveWaitsForOtherMessagesUnlessForced() throws {
+        let pair = try Pair()
+        try pair.inviter.act { try $0.set(["letters": "off"]) }
         let new = try pair.world.link(pair.inviter)
         pair.joiner.kill()
         let id = try pair.inviter.send("not yet")

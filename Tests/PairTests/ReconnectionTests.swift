@@ -25,6 +25,7 @@ import Wire
         let (robbed, victim) = pair.sides(inviterFirst: posingAsInviter)
         var stolen = try Pairings(robbed.disk)
         stolen.identity = X25519(entropy: pair.world.entropy)
+        stolen.removeContactsLetterboxes()
         robbed.kill()
         let stranger = try pair.world.addNode(disk: stolen.encoded)
         try stranger.send("trust me")
@@ -43,6 +44,7 @@ import Wire
         let (weakened, other) = pair.sides(inviterFirst: fromInviter)
         var altered = try Pairings(weakened.disk)
         altered.contacts[0].suite = .classical
+        altered.removeContactsLetterboxes()
         weakened.disk = altered.encoded
         try weakened.start()
         #expect(try !pair.converses(within: .minutes(1)))
