@@ -19,7 +19,9 @@ extension Target {
                     + [HandshakeFrame(attempt: sampleKey.revealed, .refused(.codeUsed)).envelope.payload]
             ) { try HandshakeFrame($0).envelope.payload },
             .roundTrip("resets", seeds: [[1, 1, 7, 2, 0]]) { try ResetRequest(Fields($0)).envelope.payload },
-            .roundTrip("packets", seeds: try Vectors.hex("packet", "bytes")) { try Packet($0).encoded },
+            .roundTrip("packets", seeds: try Vectors.hex("packet", "bytes") + Vectors.hex("letter-terms", "packet")) {
+                try Packet($0).encoded
+            },
             .roundTrip("statements", seeds: try sampleStatements()) { try Statement(Fields($0)).fields.encoded },
             .roundTrip("prekey offers", seeds: try Vectors.hex("sealed", "offer")) { try PrekeyOffer($0).encoded },
             .roundTrip("file records", seeds: fileRecords.map(\.encoded)) {
@@ -41,6 +43,7 @@ let sampleKey = Secret(copying: Bytes(1...32))
 func sampleStatements() throws -> [Bytes] {
     let pairings = try Pairings(Vectors.hex("home", "record")[0])
     return pairings.contacts.map { Statement($0, of: pairings, listing: .all, answering: nil).fields.encoded }
+        + (try Vectors.hex("letter-terms", "offering", "refusing"))
 }
 
 private var fileRecords: [FileRecord] {

@@ -18,7 +18,8 @@ private let sample = Letter(run: 1, number: 2, predecessor: 1, sent: 3, expires:
 
 private func keyTexts() throws -> [Bytes] {
     let texts = try Vectors.texts("send-key", "text")
-    return dressed(texts[0]) + [Bytes(texts.joined(separator: [10]))]
+    // The last of these glues a word to the end, which may be another key's remains.
+    return dressed(texts[0]).dropLast() + [Bytes(texts.joined(separator: [10]))]
 }
 
 private let pastedKeys = Parser("pasted send keys", seeds: try keyTexts()) { input in

@@ -47,7 +47,7 @@ private func runPeer(_ input: Bytes) throws {
     var sent: [MessageID] = []
     for (action, bytes) in Bytes(input.dropFirst()).steps {
         let number = Int(bytes.first ?? 0)
-        switch action % 9 {
+        switch action % 10 {
         case 0:
             // A packet, from its number on.
             var packet = Bytes()
@@ -69,7 +69,8 @@ private func runPeer(_ input: Bytes) throws {
                 try $0.answer(number & 1 == 0 ? .lifetime : .relays, from: $0.peerID(), accepting: number < 128)
             }
         case 7: _ = try? victim.seal()
-        default: rogue.sleep()
+        case 8: rogue.sleep()
+        default: try leave(letterFields: bytes, as: peer, on: stage)
         }
         try stage.pause()
         rogue.wake()
@@ -78,6 +79,27 @@ private func runPeer(_ input: Bytes) throws {
     }
     try stage.end()
     _ = try accepted(victim.status?.lastHeard)
+}
+
+/// Leaves whatever letter parses, in the first queue of the letterbox that the rogue holds, and tells of it.
+private func leave(letterFields: Bytes, as peer: Peer, on stage: Stage) throws {
+    let day = Rotation.day(stage.world.epoch)
+    guard let letter = try? Letter(Fields(letterFields), in: .contact),
+        let letterbox = peer.contact.letters.held?.stepped(to: day)
+    else { return }
+    let entropy = stage.world.entropy
+    let mailbox = letterbox.mailbox(.first, on: stage.world.relays[0].address)
+    let sealed = SealedLetter(letter, to: letterbox, entropy: entropy)
+    stage.world.inject(sealed.blob(for: mailbox, of: letterbox, entropy: entropy), into: mailbox)
+    try stage.rogue.act { _ in peer.paths.post(LetterNotice(letterbox: letterbox.id, day: day).envelope, .everyRelay) }
+}
+
+private func letterScript() -> [Bytes] {
+    let letters = [
+        Letter(run: 1, number: 2, predecessor: 1, sent: 3, expires: 1 << 39, content: .message([5])),
+        Letter(run: 1, number: 1, sent: 3, expires: 1 << 39, content: .withdrawal),
+    ]
+    return letters.map { [9] + $0.fields.encoded } + [[4]]
 }
 
 private func peerScripts() throws -> [Bytes] {
@@ -92,7 +114,7 @@ private func peerScripts() throws -> [Bytes] {
     let scripts: [[Bytes]] =
         packets.map { [[3, 1], [3, 2], [0] + $0.dropFirst(16), [5, 1], [4]] }
         + (try sampleStatements()).map { [[1] + $0, [6, 0], [6, 1], [7]] }
-        + [frames.map { [2, 2] + $0 } + [[2, 3, 1, 1, 7, 2, 0], [8]]]
+        + [frames.map { [2, 2] + $0 } + [[2, 3, 1, 1, 7, 2, 0], [8]], letterScript()]
     return scripts.enumerated().map { [UInt8($0 & 1)] + Bytes(parts: $1) }
 }
 

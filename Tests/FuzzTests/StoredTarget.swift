@@ -1,8 +1,9 @@
 import Basics
-import Pair
 import Primitives
 import Services
 import Simulation
+
+@testable import Pair
 
 extension Target {
     /// What a device stores, behind the vault's encryption.
@@ -11,6 +12,9 @@ extension Target {
         [
             startingDevices,
             .roundTrip("pairings", seeds: try samplePairings()) { try Pairings($0).encoded },
+            .roundTrip("letters", seeds: try Vectors.hex("letter-terms", "stored")) {
+                try ContactLetters(Fields($0)).fields.encoded
+            },
             .roundTrip("safes", seeds: try Vectors.hex("safe", "stored")) {
                 try StoredSafes(Secret(copying: $0)).encoded.revealed
             },
@@ -19,7 +23,16 @@ extension Target {
 
 private func samplePairings() throws -> [Bytes] {
     try Vectors.hex("home", "record") + Vectors.hex("move-stored", "old", "new", "contact")
-        + Vectors.hex("sealed", "recipient_record")
+        + Vectors.hex("sealed", "recipient_record") + [pairingsWithLetterboxes()]
+}
+
+private func pairingsWithLetterboxes() throws -> Bytes {
+    let world = try World(seed: 1)
+    let keepers = try SafeKeeper.pair(in: world)
+    let node = keepers[0].node
+    _ = try node.act { try $0.createSendKey("ci", relays: [world.relays[0].address]) }
+    world.run(for: .seconds(2))
+    return keepers[0].node.disk
 }
 
 private let startingDevices = Parser("a device's start", seeds: try samplePairings()) { input in
