@@ -32,7 +32,7 @@ package struct Letter: Equatable, Sendable {
 
     package var run: RunID
     package var number: UInt64
-    /// The last earlier message of the run that was not known to be delivered.
+    /// The last earlier message of the run that was not known to be read.
     package var predecessor: UInt64?
     /// Set by a daemon that left the letter by itself and lives on, and so can still supply the predecessor.
     package var waitsForPredecessor: Bool
