@@ -93,7 +93,7 @@ struct LetterboxExchange {
 
     private static func isGood(_ newest: OwnLetterbox?, heldAs held: UInt64?, _ now: Moment) -> Bool {
         guard let newest, newest.id == held, newest.lastDay == nil, !newest.isFromBeforeMove else { return false }
-        return (newest.keyDay..<Rotation.day(newest.created) + LetterLimits.letterboxDays).contains(now.day)
+        return now.day >= newest.keyDay && now.day < Rotation.day(newest.created) + LetterLimits.letterboxDays
     }
 }
 
