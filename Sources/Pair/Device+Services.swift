@@ -10,8 +10,8 @@ package struct Presence {
     /// It has acknowledged everything that asked for an answer.
     package let hasAnswered: Bool
     package let queuedMessages: Int
-    /// It rises when letters are left for a sender that may be gone in a moment.
-    package let hurriedLetters: Int
+    /// A letter is not delivered, and its sender may be gone before the usual wait for a ring is over.
+    package let needsRingNow: Bool
 }
 
 /// What services use of a device, beside its records and status.
@@ -41,12 +41,15 @@ extension Device {
     package func presence(of id: Contact.ID) -> Presence? {
         guard let peer = peers[id] else { return nil }
         let hasSession = peer.hasSession
+        let outbox = peer.delivery[outbox: .messages]
+        let lastHurried = peer.letters.sender.lastHurried
+        let isHurried = lastHurried >= outbox.floor && outbox.firstUndelivered.map { $0.number <= lastHurried } == true
         return Presence(
             wantsWakeUps: peer.contact.wantsWakeUps,
             isAway: peer.canConnect && peer.isAway,
             hasAnswered: hasSession && peer.delivery.probeDue == nil,
-            queuedMessages: peer.delivery[outbox: .messages].queuedCount,
-            hurriedLetters: peer.letters.sender.hurriedCount)
+            queuedMessages: outbox.queuedCount,
+            needsRingNow: isHurried && (peer.isAway || context.isClosing))
     }
 
     /// Sends a packet that the contact must acknowledge, so that its `Presence` shows whether it is there.

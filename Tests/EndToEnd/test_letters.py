@@ -404,15 +404,27 @@ def test_chat_marks_what_is_left_and_when_a_letter_was_sent(away):
     row(chat(bob), r"alice +hello\s+\(sent \w+ \d\d:\d\d\)")
 
 
-def test_a_sender_that_goes_at_once_still_wakes_the_receiver(lab):
+@pytest.mark.parametrize("way", ["stop", "signal", "job"])
+def test_a_sender_that_goes_at_once_still_wakes_the_receiver(lab, way):
     server = Spy(lab)
     waker = start_waker(lab, server.address)
     alice, bob = ready(*lab.pair(lab.relay("--waker", waker.address)))
     turn_on(bob, waker, server.address)
-    converse(alice, bob)
+    # The statement that brings the wish goes ahead of the proposal.
+    bob.run("lifetime", "alice", "2d")
+    eventually(lambda: alice.one("lifetime", "bob")["offered"])
     bob.run("stop")
-    leave(alice, "wake up")
-    alice.run("stop")
+    assert not server.seen
+    if way == "stop":
+        leave(alice, "wake up")
+        alice.run("stop")
+    elif way == "signal":
+        alice.run("send", "bob", "wake up")
+        end(alice, signal.SIGTERM)
+    else:
+        alice.run("stop")
+        alice.run("send", "bob", "wake up")
+        alice.kill()
     eventually(lambda: server.seen)
 
 

@@ -50,13 +50,14 @@ extension Daemon {
         let device = deviceToChange()
         if closing == .orderly { device.leaveUnread() }
         device.putLettersBack()
+        openVault.wakeUps.hurryRings()
         awaitLetters(atMost: closing.patience, then: close)
     }
 
     private func awaitLetters(atMost patience: Duration, then body: @escaping () -> Void) {
         let giveUp = loop.now + patience
         func check() {
-            guard view.isLeavingLetters, loop.now < giveUp else { return body() }
+            guard view.isLeavingLetters || openVault.wakeUps.isRinging, loop.now < giveUp else { return body() }
             loop.after(Self.checkInterval, check)
         }
         advance()

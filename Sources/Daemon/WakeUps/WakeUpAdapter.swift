@@ -8,9 +8,17 @@ import Wire
 /// Keeps this device's bells registered, and rings those of its contacts.
 final class WakeUpAdapter: ServiceAdapter {
     private final class Ring {
+        let bell: Mailbox
+        let contact: Contact.ID
         var client: QueueClient?
         var timer: Timer?
         var backoff = Backoff()
+        var hasFailed = false
+
+        init(_ bell: Mailbox, for contact: Contact.ID) {
+            self.bell = bell
+            self.contact = contact
+        }
 
         func cancel() {
             client.take()?.close()
@@ -153,26 +161,42 @@ final class WakeUpAdapter: ServiceAdapter {
 
     // MARK: Waking
 
-    /// Tries until the relay answers, or the contact does.
+    /// Whether waiting a moment might get a ring through.
+    var isRinging: Bool { rings.values.contains { !$0.hasFailed && service.needsRingNow($0.contact) } }
+
+    /// For a vault that is closing, whose rings cannot wait for a slow contact's answer.
+    func hurryRings() {
+        for ring in rings.values where ring.client == nil && service.needsRingNow(ring.contact) {
+            attempt(ring, after: .zero)
+        }
+    }
+
     private func ring(_ bell: Mailbox, for contact: Contact.ID) {
         guard rings[bell] == nil else { return }
-        let ring = Ring()
+        let ring = Ring(bell, for: contact)
         rings[bell] = ring
-        func end() { rings[bell] = nil }
-        func attempt(after delay: Duration) {
-            ring.timer = loop.after(delay) { [self] in
-                // A ring that is a day late would name a bell that is no longer in use.
-                guard service.isRinging(contact), loop.now - (ring.backoff.since ?? loop.now) < .days(1)
-                else {
-                    return end()
+        attempt(ring, after: transport.isProxied && !service.needsRingNow(contact) ? Self.proxyDelay : .zero)
+    }
+
+    /// Tries until the relay answers, or the contact does.
+    private func attempt(_ ring: Ring, after delay: Duration) {
+        let bell = ring.bell
+        ring.timer?.cancel()
+        ring.timer = loop.after(delay) { [self] in
+            // A ring that is a day late would name a bell that is no longer in use.
+            guard service.isRinging(ring.contact), loop.now - (ring.backoff.since ?? loop.now) < .days(1) else {
+                rings[bell] = nil
+                return
+            }
+            ring.client = transport.client(relay: bell.relay, queue: bell.queue).tell("/v1/ring") { [self] result in
+                guard case .failure(let problem) = result, !problem.isLasting else {
+                    rings[bell] = nil
+                    return
                 }
-                ring.client = transport.client(relay: bell.relay, queue: bell.queue).tell("/v1/ring") { [self] result in
-                    guard case .failure(let problem) = result, !problem.isLasting else { return end() }
-                    attempt(after: ring.backoff.pause(at: loop.now, requested: problem.retryAfter))
-                }
+                ring.hasFailed = true
+                attempt(ring, after: ring.backoff.pause(at: loop.now, requested: problem.retryAfter))
             }
         }
-        attempt(after: transport.isProxied ? Self.proxyDelay : .zero)
     }
 }
 

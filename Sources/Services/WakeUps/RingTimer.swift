@@ -19,7 +19,6 @@ struct RingTimer {
     private var rung: (first: Instant, last: Instant)?
     /// How much was waiting at the last update.
     private var lastWaiting = 0
-    private var lastHurriedLetters = 0
 
     /// Nil when it holds nothing that is worth keeping.
     var deadline: Instant? { earliest(due, summonses?.until) }
@@ -29,17 +28,15 @@ struct RingTimer {
     /// Only messages and summonses count as waiting, so receipts, probes and handshakes never ring.
     mutating func update(_ presence: Presence, at now: Instant) {
         if let end = summonses?.until, presence.hasAnswered || now >= end { summonses = nil }
-        let waiting = presence.isAway ? presence.queuedMessages + (summonses?.count ?? 0) : 0
+        let waiting = presence.isAway || presence.needsRingNow ? presence.queuedMessages + (summonses?.count ?? 0) : 0
         if waiting == 0 {
             due = nil
             rung = nil
         } else if waiting > lastWaiting {
             due = earliest(due, rung.map { $0.last + Self.newsPause } ?? now + Self.delay)
         }
-        // Their sender may be gone before the delay is over.
-        if waiting > 0, rung == nil, presence.hurriedLetters > lastHurriedLetters { due = now }
+        if presence.needsRingNow, rung == nil { due = now }
         lastWaiting = waiting
-        lastHurriedLetters = presence.hurriedLetters
     }
 
     func needsTurn(at now: Instant) -> Bool { deadline.map { now >= $0 } ?? false }

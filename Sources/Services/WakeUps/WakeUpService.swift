@@ -57,6 +57,9 @@ package final class WakeUpService: Service {
     /// Whether a ring that has not got through is still worth making.
     package func isRinging(_ contact: Contact.ID) -> Bool { timers[contact]?.due != nil }
 
+    /// Whether this device may be gone before the contact has had its usual time to answer.
+    package func needsRingNow(_ contact: Contact.ID) -> Bool { device.presence(of: contact)?.needsRingNow == true }
+
     // MARK: Service
 
     package func changed(_ contact: Contact.ID) {

@@ -33,8 +33,8 @@ final class LetterSender {
     private var considered: UInt64?
     /// Whether this run has begun to leave a letter, which its packets must then say.
     private(set) var hasLeftAny = false
-    /// How many letters were left without the usual wait, for a sender that may be gone before the usual ring.
-    private(set) var hurriedCount = 0
+    /// The last message that was left without the usual wait, for a sender that may be gone before the usual ring.
+    private(set) var lastHurried: UInt64 = 0
 
     init(contact: Contact.ID, run: RunID, context: Context) {
         contactID = contact
@@ -88,7 +88,7 @@ final class LetterSender {
                 context.report(.cannotLeave(id(of: message.number), obstacle, contactID))
             } else {
                 add(message, because: cause)
-                hurriedCount += 1
+                lastHurried = max(lastHurried, message.number)
             }
         }
         for courier in couriers { courier.hurry() }
@@ -112,7 +112,7 @@ final class LetterSender {
                 add(message, because: .request)
             }
         }
-        hurriedCount += 1
+        lastHurried = messages.last { hasLetter($0.number) }?.number ?? lastHurried
         for courier in couriers { courier.hurry() }
     }
 
