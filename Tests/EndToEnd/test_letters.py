@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -355,6 +356,20 @@ def test_a_letter_that_waits_during_a_move_reaches_the_new_device(lab, relay, aw
     assert bob.texts(1) == ["read"] and arrived(bob, 1)
     new = move(lab, bob, relay)
     assert new.texts(1) == ["unread"] and unread(new) == [] and unread(bob) == []
+
+
+def test_a_letter_from_a_copy_of_a_replaced_device_is_marked_unverified(lab, relay, pair):
+    alice, bob = pair
+    alice.run("stop")
+    shutil.copytree(alice.path, (copy := lab.home()).path)
+    new = move(lab, alice, relay)
+    converse(new, bob)
+    bob.run("verify", "alice", new.one("verify", "bob")["sas"])
+    bob.run("stop")
+    leave(copy, "it is me")
+    assert arrived(bob, 1)[0]["unverified"]
+    assert "may not be from alice" in bob.run("recv", "--count", 1).stderr
+    assert "UNVERIFIED): it is me" in bob.run("history", "--time").stdout
 
 
 def test_removing_a_contact_destroys_its_letterbox(away):

@@ -60,9 +60,9 @@ extension Command {
     static let stop = Command(
         "stop", "", "stop the daemon",
         details: """
-            Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here. Unread letters
-            do not count, since the relay has a copy, and nor does what 'send --wait left' has left. What is delivered but
-            not yet read is left as letters, unless --force.
+            Messages live only in its memory, so it refuses while one is not yet delivered, or is unread here.
+            Unread letters do not count, since the relay has a copy, and nor does what 'send --wait left' has
+            left. What is delivered but not yet read is left as letters, unless --force.
             """,
         options: [
             Option("leave", help: "leave what is not yet delivered at a relay, and refuse only if that fails"),

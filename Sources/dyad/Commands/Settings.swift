@@ -11,7 +11,7 @@ extension Command {
                 table: run.call(RPC.ListRelays()).relays,
                 ifEmpty: "No relays yet. Add one with 'dyad relay add ADDR'."
             ) {
-                [$0.address, $0.state.name, $0.isConfigured ? "configured" : "from a pairing"]
+                [$0.address, $0.state.name, $0.isConfigured ? "configured" : "from a pairing or a key"]
             }
         },
         Command(
