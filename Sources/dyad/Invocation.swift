@@ -40,7 +40,7 @@ final class Invocation {
     func daemon() throws(Failure) -> ControlClient {
         if let client { return client }
         let connection = try Launcher(home: home, deadline: deadline).connect()
-        hasStartedDaemon = connection.hasStartedDaemon
+        hasStartedDaemon = connection.isNew
         let client = ControlClient(socket: connection.socket, deadline: deadline)
         let hello = try client.call(RPC.Hello())
         guard hello.version == dyadVersion else {

@@ -16,14 +16,16 @@ struct Launcher {
     let home: Home
     let deadline: Instant?
 
-    func connect() throws(Failure) -> (socket: Int32, hasStartedDaemon: Bool) {
-        var hasStarted = false
+    /// `isNew` if no daemon was running, whichever of the commands that raced to start one has won.
+    func connect() throws(Failure) -> (socket: Int32, isNew: Bool) {
+        var isNew = false
         let control = ControlSocket(directory: home.directory)
         let giveUp = System.now + .seconds(30)
         // Several commands may race here, or the old daemon may still be leaving. The home's lock picks one winner.
         while System.now < min(giveUp, deadline ?? giveUp) {
-            if let socket = try control.connect() { return (socket, hasStarted) }
-            hasStarted = HomeLock.isHeld(home) ? false : try spawn()
+            if let socket = try control.connect() { return (socket, isNew) }
+            isNew = true
+            let hasStarted = HomeLock.isHeld(home) ? false : try spawn()
             if !hasStarted { usleep(3000) }
         }
         throw Failure(

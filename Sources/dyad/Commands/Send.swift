@@ -59,6 +59,8 @@ private final class Sender {
     /// Each body counts once, however many it went to.
     private var sentCount = 0
     private var idCount = 0
+    /// How long the daemon took to answer the latest call. A new one first waits for its relays.
+    private var latestWait = Duration.zero
     private var failure: Failure?
     private var warnings: Set<String> = []
     /// Why the latest message that could not be left was not.
@@ -209,6 +211,7 @@ private final class Sender {
             }
         }
         guard let answer else { return }
+        latestWait = System.now - start
         if !answer.isVerified {
             warnOnce("\(contact) is not verified; compare the SAS with 'dyad verify \(contact.shellQuoted)'")
         }
@@ -238,9 +241,11 @@ private final class Sender {
     /// The messages are queued, as was asked, so running out of time here is no failure.
     private func keepSafe() throws(Failure) {
         let start = System.now
-        let patience = min(Self.safekeepingPatience, run.deadline.map { $0 - start } ?? Self.safekeepingPatience)
+        let spent = min(latestWait, Self.livePatience)
+        let patience = min(
+            Self.safekeepingPatience - spent, run.deadline.map { $0 - start } ?? Self.safekeepingPatience)
         run.setDeadline(nil)
-        try awaitGoal(until: start + min(Self.livePatience, patience / 2))
+        try awaitGoal(until: start + min(Self.livePatience - spent, patience / 2))
         guard !waiting.isEmpty else { return }
         // It is refused if the vault has been locked meanwhile, and the warning below then says enough.
         try run.daemon().notify(RPC.LeaveMessages(ids: Array(waiting.keys.prefix(RPC.LeaveMessages.idLimit))))
