@@ -6,6 +6,7 @@ from email.utils import formatdate
 
 from faulty import FaultyProxy, answer
 from harness import eventually
+from test_post import with_clock
 
 
 def ready(*homes):
@@ -40,6 +41,13 @@ def front(relay):
     proxy = FaultyProxy(relay)
     proxy.behaviour = dated()
     return proxy
+
+
+def on_day(day, proxy, *homes):
+    """Sets the clocks that many days ahead, for the proxy and for homes whose daemons are not running."""
+    proxy.behaviour = dated(day * 86400)
+    for home in homes:
+        home.env |= with_clock(f"+{day}d")
 
 
 @contextlib.contextmanager

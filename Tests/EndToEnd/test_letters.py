@@ -9,7 +9,7 @@ import time
 import pytest
 from faulty import answer
 from harness import converse, eventually, is_alive, numbered
-from letters import arrived, dated, front, losing_a_fetch, ready, unread
+from letters import arrived, dated, front, losing_a_fetch, on_day, ready, unread
 from releases import COMMITS, RelayFrom, folder_of
 from rpc import Caller
 from spy import Spy
@@ -69,6 +69,23 @@ def test_a_letter_arrives_although_the_two_are_never_online_together(lab, away):
     assert bob.run("history").stdout == "from alice: the ferry leaves at nine\n"
     assert not any(b"ferry" in path.read_bytes() for path in lab.root.rglob("*") if path.is_file())
     assert not [event for event in alice.json("events") if event.get("kind") == "unclean-stop"]
+
+
+def test_letters_wait_for_days_and_work_after_a_month_apart(lab, relay):
+    proxy = front(relay)
+    alice, bob = ready(*lab.pair(proxy))
+    for home in (alice, bob):
+        home.run("stop")
+    for written, read in [([1, 3], 6), ([30], 31)]:
+        for day in written:
+            on_day(day, proxy, alice)
+            leave(alice, f"day {day}")
+            alice.run("stop")
+        on_day(read, proxy, bob)
+        assert sorted(bob.texts(len(written))) == [f"day {day}" for day in written]
+        bob.run("stop")
+    on_day(32, proxy, alice, bob)
+    converse(alice, bob)
 
 
 def test_a_live_message_is_no_letter_and_says_when_it_was_sent(pair, relay):

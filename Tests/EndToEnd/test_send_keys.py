@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from faulty import faithful
 from harness import eventually, free_port, numbered
-from letters import arrived, dated, front, losing_a_fetch, ready
+from letters import arrived, dated, front, losing_a_fetch, on_day, ready
 from releases import COMMITS, folder_of
 from spy import Spy
 from terminal import Terminal
@@ -52,6 +52,19 @@ def test_a_job_posts_while_the_laptop_is_off_and_a_handler_gets_it_next_morning(
     message = laptop.one("history", "ci")
     assert (message["letter"], message["send_key"], message["from"]) == (True, True, "runner $(id)")
     assert laptop.run("history").stdout == "from ci (runner $(id)): build 412 passed\n"
+
+
+def test_a_letter_waits_for_days_and_a_key_works_a_year_later(lab, relay):
+    laptop, proxy = lab.home(), front(relay)
+    job = job_for(laptop, "ci", "--relay", proxy.address)
+    for written, read in [([0, 2, 5], 6), ([7, 20], 21), ([365], 366)]:
+        laptop.run("stop")
+        for day in written:
+            on_day(day, proxy, job)
+            job.run("post", f"day {day}")
+        on_day(read, proxy, laptop)
+        fresh = [f"day {day}" for day in written if read - day < 7]
+        assert laptop.texts(len(fresh)) == fresh and laptop.json("recv") == []
 
 
 def test_keys_are_listed_without_their_text_and_each_has_its_own_letters(laptop, relay):
