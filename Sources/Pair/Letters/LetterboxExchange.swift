@@ -69,7 +69,7 @@ struct LetterboxExchange {
 
         if theirs?.held == offered { offered = nil }
         for (index, own) in letters.incoming.own.enumerated() where own.id != theirs?.held && own.id != offered {
-            letters.incoming.own[index].close(context.now)
+            letters.incoming.own[index].close(context.now, isClockRight: isClockRight)
         }
         guard wantsLetterbox(for: letters, hearing: theirs, isClockRight: isClockRight, in: context) else { return }
         let new = OwnLetterbox(kind: .contact, now: context.now, entropy: context.entropy)

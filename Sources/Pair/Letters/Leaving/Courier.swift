@@ -42,6 +42,8 @@ final class Courier {
     private var retry: RetryTimer?
     private var reports: [Report] = []
     private var hasTravelled = false
+    /// When the relay's `Date` was last found to be far from our clock.
+    private var disagreement: Moment?
 
     init(relay: RelayAddress, context: Context) {
         self.relay = relay
@@ -75,6 +77,10 @@ final class Courier {
         guard !parcels.isEmpty else {
             retry = nil
             return nil
+        }
+        if let disagreement, Self.hasClockStepped(from: disagreement, to: context.now) {
+            self.disagreement = nil
+            retry = nil
         }
         if let retry, !retry.isDue(at: now) { return retry.due }
         if trip == nil { trip = pack(for: destination, letter: letter) }
@@ -115,6 +121,7 @@ final class Courier {
         case .answered(let relayTime) where !Self.agrees(relayTime, with: context.now):
             // The relay has taken them all the same, so each further try would only add to the wrong day's queue.
             trip = nil
+            disagreement = context.now
             fail(.wrongClock(relay), pause: .hours(1) ... .hours(1))
         case .answered:
             trip?.posts.removeFirst()
@@ -136,6 +143,10 @@ final class Courier {
         timer.backOff(at: now, pause: pause, entropy: context.entropy)
         retry = timer
         reports.append(.failed(Array(parcels), obstacle))
+    }
+
+    private static func hasClockStepped(from earlier: Moment, to now: Moment) -> Bool {
+        abs(now.unixTime - earlier.unixTime - (now.instant - earlier.instant).seconds) > 60
     }
 
     private static func agrees(_ relayTime: Int64?, with now: Moment) -> Bool {

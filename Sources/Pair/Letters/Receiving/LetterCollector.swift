@@ -22,6 +22,8 @@ final class LetterCollector {
     /// By letterbox, day and relay, in the order in which they became of interest.
     private var pairs: [QueuePair] = []
     private var needsRecovery = true
+    /// What day it was by our clock in the last turn.
+    private var today: Int64?
     /// Notices that have come, each with the relay that brought it.
     private var notices: [(notice: LetterNotice, relay: RelayAddress)] = []
 
@@ -119,11 +121,18 @@ final class LetterCollector {
     }
 
     private func followCalendar(_ letterboxes: [OwnLetterbox], relays: [RelayAddress]) {
+        let knownCount = pairs.count
         for own in letterboxes {
             for day in own.openDays(context.now) {
                 for relay in relays { _ = pair(of: own, day: day, relay: relay) }
             }
         }
+        // A day's queues are known an hour before it begins. Only sleep or a step of the clock brings one that has
+        // begun, and its letters may have been noticed, or half fetched, before.
+        if let today, today != context.now.day, pairs[knownCount...].contains(where: { $0.day <= context.now.day }) {
+            needsRecovery = true
+        }
+        today = context.now.day
         let ended = pairs.filter { pair in
             guard let own = letterboxes.first(where: { $0.id == pair.letterbox.id }), pair.day >= own.keyDay,
                 relays.contains(pair.relay)

@@ -15,9 +15,11 @@ struct LetterSorter {
         var predecessor: MessageID? { letter.predecessor.map { MessageID(run: letter.run, number: $0) } }
     }
 
+    typealias Due = (held: Held, isAfterGap: Bool)
+
     struct Turn {
         /// In the order in which they are to be shown.
-        var due: [(held: Held, isAfterGap: Bool)] = []
+        var due: [Due] = []
         /// A predecessor has been found missing for the first time.
         var foundGap = false
         var deadline: Instant?
@@ -72,6 +74,7 @@ struct LetterSorter {
                 next += 1
             }
         }
+        turn.due = Self.inOrderOfNumbers(turn.due)
         for id in taken { held[id] = nil }
         for (id, entry) in held where !entry.isLookedFor {
             held[id]?.isLookedFor = true
@@ -79,6 +82,24 @@ struct LetterSorter {
         }
         if held.isEmpty { held = [:] }
         return turn
+    }
+
+    /// Puts each run's letters in the order of their numbers, in the places that the run has. Predecessors alone do not,
+    /// where one was withdrawn or read out of turn. A withdrawal shows nothing, so the next letter tells of its gap too.
+    private static func inOrderOfNumbers(_ due: [Due]) -> [Due] {
+        var runs = Dictionary(grouping: due, by: \.held.letter.run).mapValues { letters in
+            letters.sorted { $0.held.letter.number > $1.held.letter.number }
+        }
+        var untoldGaps: Set<RunID> = []
+        return due.compactMap { place in
+            let run = place.held.letter.run
+            let lowest = runs[run]?.popLast()
+            guard var next = lowest else { return nil }
+            next.isAfterGap = next.isAfterGap || untoldGaps.contains(run)
+            untoldGaps.remove(run)
+            if next.isAfterGap, next.held.letter.content == .withdrawal { untoldGaps.insert(run) }
+            return next
+        }
     }
 
     /// Nil if the predecessor is here and will be shown soon enough itself.

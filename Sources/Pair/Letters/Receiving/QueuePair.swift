@@ -128,7 +128,11 @@ final class QueuePair {
 
     /// Instead of `advance`, for a device that stops: it fetches no more, and fills both queues again.
     func putBack(for party: any Party) {
-        if running?.isFetch == true { close() }
+        if running?.isFetch == true {
+            close()
+            // If the device goes on after all, the look that this has cut short must begin again.
+            lookBegan = nil
+        }
         guard running == nil, retry == nil else { return }
         let queue = [LetterQueue.spare, .first].first(where: copies.areMissing)
         if let queue { post(to: queue, for: party) }

@@ -42,7 +42,12 @@ struct OwnLetterbox: Equatable {
     }
 
     /// Tomorrow is its last day, since the sender's clock may be there already.
-    mutating func close(_ now: Moment) { lastDay = lastDay ?? now.day + 1 }
+    ///
+    /// A clock that no relay vouches for may be days behind, and would cut off letters that are waiting.
+    mutating func close(_ now: Moment, isClockRight: Bool) {
+        let today = isClockRight ? now.day : max(now.day, keyDay + LetterLimits.keyDays)
+        lastDay = lastDay ?? today + 1
+    }
 
     /// With the keys given up that are no longer needed. Nil if that is all of them.
     func aged(firstOpenDay open: Int64, provenDay: Int64) -> Self? {

@@ -92,6 +92,14 @@ package struct StoredSendKey: Equatable {
 }
 
 extension Pairings {
+    /// Those that we receive by, each with the oldest key that is stored.
+    package var ownLetterboxes: [Letterbox] {
+        (contacts.flatMap(\.letters.incoming.own) + sendKeys.flatMap(\.incoming.own)).map(\.letterbox)
+    }
+
+    /// Those that we leave letters in.
+    package var heldLetterboxes: [Letterbox] { contacts.compactMap(\.letters.held) }
+
     /// For an earlier release, which knows nothing of them.
     package mutating func removeContactsLetterboxes() {
         contacts = contacts.map { contact in
