@@ -13,7 +13,7 @@ struct Blob: Equatable {
         /// In its table's order of expiry.
         var older: Blob?
         var newer: Blob?
-        /// `place` in the low bits, and the number of its share above.
+        /// `place` in the low bits, the number of its share above, and `snapshotFlag`.
         fileprivate var placeAndShare: UInt64
         /// The length in the low bits and the expiry in milliseconds above, which lasts a thousand years of uptime.
         fileprivate var lengthAndExpiry: UInt64
@@ -22,6 +22,8 @@ struct Blob: Equatable {
     private static let lengthBits: UInt64 = 19
     /// Linux gives a process no higher address unless it asks for one.
     private static let placeBits: UInt64 = 48
+    /// It lies in a snapshot, and not in the heap.
+    private static let snapshotFlag: UInt64 = 1 << 63
     private static let headerSize = MemoryLayout<Header>.stride
 
     private let header: UnsafeMutablePointer<Header>
@@ -46,11 +48,45 @@ struct Blob: Equatable {
             to: Header(placeAndShare: UInt64(share?.number ?? 0) << Self.placeBits, lengthAndExpiry: UInt64(count)))
     }
 
+    /// For bytes that are at `offset` in a snapshot. The room before them becomes the header.
+    init(lyingIn memory: SnapshotMemory, at offset: Int, count: Int, share: Share?, budget: MemoryBudget) {
+        precondition(Self.headerSize <= Snapshot.blobRoom && offset + count <= memory.bytes.count)
+        let room = UnsafeMutableRawBufferPointer(rebasing: memory.bytes[offset - Self.headerSize..<offset])
+        guard let start = room.baseAddress else { preconditionFailure("a mapping has an address") }
+        let marks = Self.snapshotFlag | UInt64(share?.number ?? 0) << Self.placeBits
+        header = start.initializeMemory(
+            as: Header.self, to: Header(placeAndShare: marks, lengthAndExpiry: UInt64(count)))
+        memory.hold(addresses)
+        budget.overdraw(Self.cost(count), for: .storage)
+        share?.charge(blobCost: Self.cost(count))
+    }
+
+    private init(header: UnsafeMutablePointer<Header>) { self.header = header }
+
+    /// The same blob in the heap, with the same links and charge. This one is then gone. Nil if the system has no memory.
+    func movedToHeap(budget: MemoryBudget) -> Blob? {
+        guard let memory = malloc(addresses.count) else { return nil }
+        memory.copyMemory(from: header, byteCount: addresses.count)
+        let copy = Blob(header: memory.bindMemory(to: Header.self, capacity: 1))
+        copy.header.pointee.placeAndShare &= ~Self.snapshotFlag
+        freeMemory(budget: budget)
+        return copy
+    }
+
     func free(to budget: MemoryBudget) {
         budget.release(Self.cost(count), for: .storage)
         budget.shares[shareNumber]?.release(blobCost: Self.cost(count))
-        Glibc.free(header)
+        freeMemory(budget: budget)
     }
+
+    private func freeMemory(budget: MemoryBudget) {
+        if isInSnapshot { budget.snapshots.release(addresses) } else { Glibc.free(header) }
+    }
+
+    var isInSnapshot: Bool { header.pointee.placeAndShare & Self.snapshotFlag != 0 }
+    /// With its header.
+    var addresses: Range<Int> { Int(bitPattern: header)..<Int(bitPattern: contents) + count }
+    var bytes: UnsafeRawBufferPointer { UnsafeRawBufferPointer(start: contents, count: count) }
 
     var links: Header {
         get { header.pointee }
@@ -58,7 +94,7 @@ struct Blob: Equatable {
     }
 
     /// 0 for none.
-    var shareNumber: UInt16 { UInt16(header.pointee.placeAndShare >> Self.placeBits) }
+    var shareNumber: UInt16 { UInt16((header.pointee.placeAndShare & ~Self.snapshotFlag) >> Self.placeBits) }
 
     /// 48 bits in which its owner notes where it belongs.
     var place: UInt64 {
@@ -139,6 +175,39 @@ final class BlobList {
 
     func removeAll() {
         while let blob = popFirst() { blob.free(to: budget) }
+    }
+
+    /// A merge sort on the links themselves, since a full relay has no room for an array of its blobs.
+    func sort(by precedes: (Blob, Blob) -> Bool) {
+        func merge(_ one: Blob?, _ other: Blob?) -> Blob? {
+            var left = one
+            var right = other
+            var head: Blob?
+            var tail: Blob?
+            while let a = left, let b = right {
+                let next = precedes(b, a) ? b : a
+                if next == b { right = b.links.next } else { left = a.links.next }
+                if let tail { tail.links.next = next } else { head = next }
+                tail = next
+            }
+            tail?.links.next = left ?? right
+            return head ?? left ?? right
+        }
+        // The run at each index is empty, or has two to the power of that index blobs.
+        var runs = [Blob?](repeating: nil, count: Int.bitWidth)
+        while let blob = first {
+            first = exchange(&blob.links.next, with: nil)
+            var run: Blob? = blob
+            var index = 0
+            while runs[index] != nil {
+                run = merge(runs[index].take(), run)
+                index += 1
+            }
+            runs[index] = run
+        }
+        first = runs.reduce(nil) { merge($1, $0) }
+        last = first
+        while let next = last?.links.next { last = next }
     }
 
     /// Continues writing the list as a batch, until `output` holds `size` bytes, and frees each blob that is done.

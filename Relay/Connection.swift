@@ -87,6 +87,18 @@ final class Connection {
         advance(isReadable: false)
     }
 
+    /// Ends after the request that is under way. One that has made no request yet still gets to make one.
+    func drain() {
+        responder.makeRequestTheLast()
+        if state == .lingering { return worker.noteDrained(channel.socket) }
+        guard state == .serving, !channel.isHandshaking else { return }
+        // A request may be waiting in the socket.
+        advance(isReadable: true)
+        if responder.isBetweenRequests { end() }
+    }
+
+    func seal() { responder.seal() }
+
     func close() {
         guard state != .closed else { return }
         state = .closed
@@ -144,6 +156,7 @@ final class Connection {
 
     private func wait(for interest: Interest, now: Instant) {
         if stage != nil, responder.hasHadRequest { setStage(nil) }
+        if responder.isClosing { worker.noteDrained(channel.socket) }
         let isAffordable = settleCharge()
         guard isAffordable else { return close() }
         worker.loop.modify(channel.socket, to: interest)
@@ -274,7 +287,7 @@ final class Connection {
             let isReserved = worker.budget.reserve(cost - charge, for: .service)
             guard isReserved || responder.isSendingBlobs else { return false }
             // Blobs that have left the store would be lost with the connection, so their answer may overdraw.
-            if !isReserved { worker.budget.overdraw(cost - charge) }
+            if !isReserved { worker.budget.overdraw(cost - charge, for: .service) }
         }
         charge = cost
         return true

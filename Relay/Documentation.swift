@@ -6,6 +6,7 @@ enum Documentation {
     private static let commands = [
         ("waker", "run the separate service that turns wake ids into pushes, on port 8444"),
         ("healthcheck", "exit 0 if the relay that was started here with the same options answers"),
+        ("upgrade", "have the relay with process id PID change to the program now at its path, with every blob"),
         ("completion", "print the completion script for bash, zsh or fish"),
         ("manual", "print the man page"),
     ]
@@ -42,10 +43,11 @@ enum Documentation {
         page.section("Signals")
         page.list([
             ("SIGHUP", "reload the certificate, key and tokens, and keep the old ones on error"),
-            ("SIGTERM", "stop; the blobs are lost, and their senders send them again"),
+            ("SIGUSR2", "as 'upgrade'; it kills a relay of the first release, which 'upgrade' leaves running"),
+            ("SIGTERM", "stop; the blobs are lost, and senders that still run send them again"),
         ])
         page.section("See also")
-        page.paragraph("dyad(1), and relay.md and wake-ups.md in share/doc/dyad")
+        page.paragraph("dyad(1), and relay.md, relay-upgrades.md and wake-ups.md in share/doc/dyad")
         return page.source
     }
 }

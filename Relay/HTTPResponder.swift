@@ -19,10 +19,20 @@ final class HTTPResponder {
         case closing
     }
 
+    /// How far an upgrade has got with this connection. It never goes back: if the upgrade fails, the client reconnects.
+    private enum Tenure {
+        case open
+        /// The request that is under way, or the first if none has come, is the last. It does not wait.
+        case lastRequest
+        /// The store and the desk are no longer this connection's to touch. An answer that has begun goes on.
+        case over
+    }
+
     private let context: ResponderContext
     private let port: Port
     private let waiter: Waiter
     private var phase = Phase.head
+    private var tenure = Tenure.open
     private var heads = HeadReader()
     private var body = BodyReader(.length(0))
     private var upload: Upload?
@@ -88,7 +98,7 @@ final class HTTPResponder {
 
     private func begin(_ request: Request) {
         hasHadRequest = true
-        keepsAlive = request.keepsAlive
+        keepsAlive = request.keepsAlive && tenure == .open
         isHead = request.isHead
         share = request.share
         body = BodyReader(request.framing)
@@ -97,7 +107,7 @@ final class HTTPResponder {
             // Answering at once spares the client its upload, but then the next request's start is unknown.
             if body.isDone { refuse(refusal) } else { refuseAndClose(refusal) }
         case .success(let route):
-            if case .send = route { upload = Upload(budget: context.store.budget, share: share) }
+            if case .send = route, tenure != .over { upload = Upload(budget: context.store.budget, share: share) }
             if request.expectsContinue, !body.isDone { output += "HTTP/1.1 100 Continue\r\n\r\n".utf8 }
             phase = .body(route)
         }
@@ -105,6 +115,7 @@ final class HTTPResponder {
 
     private func perform(_ route: Request.Route, now: Instant) {
         do throws(Refusal) {
+            guard tenure != .over || route == .health else { throw .upgrading }
             switch route {
             case .send(let queue):
                 let blobs = try upload.take()?.finish()
@@ -118,7 +129,8 @@ final class HTTPResponder {
             case .fetch(let queue, let wait):
                 let (displaced, hasBlobs) = try context.store.beginFetch(from: queue, by: waiter, now: now)
                 if let displaced { context.toResume.append(displaced) }
-                phase = .waiting(Poll(queue: queue, end: now + .seconds(wait), isLong: wait > 0, hasNews: hasBlobs))
+                let hasNews = hasBlobs || tenure != .open
+                phase = .waiting(Poll(queue: queue, end: now + .seconds(wait), isLong: wait > 0, hasNews: hasNews))
             case .wake(let request):
                 let ids = wakeIDs
                 wakeIDs = []
@@ -144,7 +156,13 @@ final class HTTPResponder {
     /// sure that the client is still there.
     func collect(now: Instant) {
         guard var poll else { return }
-        switch context.store.collect(from: poll.queue, by: waiter, mayWait: now < poll.end, now: now) {
+        guard tenure != .over else {
+            // Not 204, which would say that the queue is empty.
+            context.store.abandon(poll.queue, by: waiter)
+            return refuse(.upgrading)
+        }
+        let mayWait = now < poll.end && tenure == .open
+        switch context.store.collect(from: poll.queue, by: waiter, mayWait: mayWait, now: now) {
         case .blobs(let blobs):
             context.metrics.blobsFetched.add(blobs.count)
             share?.blobsFetched.add(blobs.count)
@@ -170,6 +188,21 @@ final class HTTPResponder {
         phase = .closing
         upload = nil
         heads = HeadReader()
+    }
+
+    // MARK: Upgrading
+
+    func makeRequestTheLast() {
+        if tenure == .open { tenure = .lastRequest }
+        keepsAlive = false
+        noteNews()
+    }
+
+    /// Whatever it has not carried out is refused from now on.
+    func seal() {
+        makeRequestTheLast()
+        tenure = .over
+        upload = nil
     }
 
     // MARK: Output

@@ -17,6 +17,10 @@ enum Limits {
     static let handshakeGrace = Duration.seconds(5)
     /// How long answers already begun may take after SIGTERM.
     static let shutdownGrace = Duration.seconds(2)
+    /// How long an upgrade waits for requests that have begun. New clients wait meanwhile.
+    static let drainGrace = Duration.seconds(1)
+    /// Processes that upgrades have left: the first one, and those that still finish an answer.
+    static let elders = 16
     /// For each certificate, key or token file.
     static let fileSize = 1 << 20
     /// For the value of a flag. No path is longer.

@@ -21,13 +21,29 @@ final class Listener {
         case shortage
     }
 
+    private enum State {
+        case open
+        /// For an upgrade. New clients wait in the kernel's backlog.
+        case suspended
+        case closed
+    }
+
     private static let acceptsPerTurn = 64
     /// Meanwhile new clients wait in the kernel's backlog.
     private static let pause = Duration.milliseconds(100)
 
     let address: SocketAddress
-    private let socket: Int32
+    let socket: Int32
     private let loop: EventLoop
+    private var state = State.open
+
+    /// For a socket on which the program before an upgrade listened.
+    init(inherited socket: Int32, loop: EventLoop) throws(Failure) {
+        guard let address = SocketAddress(boundTo: socket) else { throw .system("take over the listening socket") }
+        self.address = address
+        self.socket = socket
+        self.loop = loop
+    }
 
     /// `flag` is the option that would change the place.
     init(at place: HostAndPort, flag: String, loop: EventLoop) throws(Failure) {
@@ -88,14 +104,22 @@ final class Listener {
         return errorNumber == EAGAIN || errorNumber == ECONNABORTED ? .nobody : .shortage
     }
 
-    /// Refuses new clients. The descriptor stays open, so that a pause's timer cannot meet another owner of its number.
-    func stop() {
+    /// New clients are refused from now on, unless another process has the socket too.
+    func close() {
+        guard state != .closed else { return }
+        state = .closed
         loop.unwatch(socket)
-        shutdown(socket, Int32(SHUT_RDWR))
+        Glibc.close(socket)
+    }
+
+    func setSuspended(_ isSuspended: Bool) {
+        guard state != .closed else { return }
+        state = isSuspended ? .suspended : .open
+        loop.modify(socket, to: isSuspended ? [] : .read)
     }
 
     private func pause() {
         loop.modify(socket, to: [])
-        loop.after(Self.pause) { [self] in loop.modify(socket, to: .read) }
+        loop.after(Self.pause) { [self] in if state == .open { loop.modify(socket, to: .read) } }
     }
 }

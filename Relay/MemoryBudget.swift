@@ -18,9 +18,11 @@ final class MemoryBudget: Sendable {
     let limit: Int
     /// A blob that came with a named token is charged to one of these as well.
     let shares = Shares()
+    let snapshots = Snapshots()
+    private let grantsAllStorage = Atomic(false)
     private let storage = Atomic(0)
     private let service = Atomic(0)
-    /// The program itself.
+    /// The program itself, and the processes that upgrades have left.
     let fixed = Atomic(0)
     /// The process as last measured, with any holes that the allocator cannot give back.
     let resident = Atomic(0)
@@ -44,8 +46,8 @@ final class MemoryBudget: Sendable {
         let resident = resident.load(ordering: .relaxed)
         let isGranted: Bool
         if purpose == .storage {
-            isGranted =
-                storage.add(count, ordering: .relaxed).newValue <= storageRoom && resident <= limit - limit / 16
+            let fits = storage.add(count, ordering: .relaxed).newValue <= storageRoom && resident <= limit - limit / 16
+            isGranted = fits || grantsAllStorage.load(ordering: .relaxed)
         } else {
             // Some connections are always let in, or a full relay could never be drained.
             let isOwed = service.add(count, ordering: .relaxed).newValue <= max(Self.leastHeadroom, limit / 32)
@@ -56,8 +58,11 @@ final class MemoryBudget: Sendable {
         return isGranted
     }
 
-    /// For a connection's memory that cannot be refused without losing a blob.
-    func overdraw(_ count: Int) { release(-count, for: .service) }
+    /// For memory that cannot be refused without losing a blob.
+    func overdraw(_ count: Int, for purpose: Purpose) { release(-count, for: purpose) }
+
+    /// For as long as a snapshot is being restored, when no client can store anything.
+    func setGrantsAllStorage(_ grantsAll: Bool) { grantsAllStorage.store(grantsAll, ordering: .relaxed) }
 
     func release(_ count: Int, for purpose: Purpose) {
         if purpose == .storage {

@@ -2,6 +2,7 @@ import Basics
 import CSystem
 import Glibc
 import Net
+import Synchronization
 
 /// Holds the budget to the truth. Charges alone do not bound a process: blobs that are fetched out of turn leave holes
 /// too small for the next ones. So the resident size is measured often, and has a limit of its own.
@@ -21,10 +22,14 @@ final class MemoryGauge: Sendable {
     private let budget: MemoryBudget
     /// Open from the start, since descriptors may run out.
     private let statistics = open("/proc/self/statm", O_RDONLY | O_CLOEXEC)
+    /// The same file of each process that an upgrade has left. They count against the limit too.
+    private let elders: [Int32]
     private let lastTrim = Locked<Trim?>(nil)
+    private let programSize = Atomic(0)
 
-    init(budget: MemoryBudget) {
+    init(budget: MemoryBudget, elders: [Int32] = []) {
         self.budget = budget
+        self.elders = elders
         dyad_keep_heap(8 << 20)
     }
 
@@ -37,7 +42,9 @@ final class MemoryGauge: Sendable {
         lastTrim.withLock { last in
             var size = residentSize
             let used = budget.used
-            if last == nil { budget.fixed.store(max(0, size - allowance), ordering: .relaxed) }
+            let others = eldersSize
+            if last == nil { programSize.store(size, ordering: .relaxed) }
+            budget.fixed.store(max(0, programSize.load(ordering: .relaxed) + others - allowance), ordering: .relaxed)
             var trim = last ?? Trim(time: now, leastExcess: size, mostUsed: used)
             // Trimming walks the whole heap, so it waits until there is something to gain.
             let hasGrownSlack = size - used > trim.leastExcess + Self.leastGain
@@ -50,12 +57,27 @@ final class MemoryGauge: Sendable {
             trim.leastExcess = min(trim.leastExcess, max(0, size - used))
             trim.mostUsed = max(trim.mostUsed, used)
             last = trim
-            budget.resident.store(size - allowance, ordering: .relaxed)
+            budget.resident.store(size + others - allowance, ordering: .relaxed)
         }
     }
 
-    /// Zero where there is no /proc.
-    private var residentSize: Int {
+    /// Whether the limit is large enough to bound the process, and not only the charges.
+    var boundsProcess: Bool { budget.limit >= Self.leastProcess }
+    var residentSize: Int { Self.size(in: statistics) }
+    var eldersSize: Int { elders.reduce(0) { $0 + Self.size(in: $1) } }
+
+    /// What a new program measures this process and its living elders by. It could not open these files itself where
+    /// /proc hides other processes, as it does under the systemd unit.
+    var filesForSuccessor: [Int32] { (elders + [statistics]).filter { Self.size(in: $0) > 0 } }
+
+    /// Gives back all that can be given back at once.
+    func shrink() {
+        dyad_trim_heap()
+        dyad_drop_program_pages()
+    }
+
+    /// Zero where there is no /proc, and for a process that has ended.
+    private static func size(in statistics: Int32) -> Int {
         var text = Bytes(repeating: 0, count: 128)
         let count = pread(statistics, &text, text.count, 0)
         let pages = text.prefix(max(0, count)).split(separator: 32).dropFirst().first?.decimal ?? 0

@@ -6,12 +6,21 @@ final class Metrics: Sendable {
         private let total = Atomic(0)
         var value: Int { total.load(ordering: .relaxed) }
         func add(_ amount: Int) { total.add(amount, ordering: .relaxed) }
+        func set(_ value: Int) { total.store(value, ordering: .relaxed) }
     }
 
     let connections = Count()
     let blobsStored = Count()
     let blobsFetched = Count()
+    /// Before the last upgrade. The store counts the others.
+    let blobsExpiredEarlier = Count()
     private let answers = Status.allCases.map { (status: $0, count: Count()) }
+
+    /// The counts that outlast an upgrade, with their numbers in a snapshot.
+    var numberedCounts: [(number: UInt32, count: Count)] {
+        [(1, blobsStored), (2, blobsFetched), (3, blobsExpiredEarlier)]
+            + answers.map { (UInt32($0.status.rawValue), $0.count) }
+    }
 
     func count(_ status: Status) {
         if let index = answers.indices.first(where: { answers[$0].status == status }) { answers[index].count.add(1) }
@@ -30,7 +39,7 @@ final class Metrics: Sendable {
             ("memory_limit_bytes", "The value of --max-memory.", store.budget.limit),
             ("blobs_stored_total", "Blobs accepted.", blobsStored.value),
             ("blobs_fetched_total", "Blobs handed out.", blobsFetched.value),
-            ("blobs_expired_total", "Blobs that nobody fetched in time.", totals.expired),
+            ("blobs_expired_total", "Blobs that nobody fetched in time.", blobsExpiredEarlier.value + totals.expired),
         ]
         if let desk { rows.append(("wake_ids", "Wake ids held.", desk.count)) }
         let answers = answers.filter { $0.status != .forbidden || desk is Subscriptions }

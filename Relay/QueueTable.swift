@@ -118,6 +118,53 @@ final class QueueTable {
         nextExpiry = oldest?.expiry ?? Instant(milliseconds: .max)
     }
 
+    // MARK: Snapshots
+
+    /// Empties the table into `blobs`. `number` is told each queue's name, and says what its blobs are to know it by.
+    func takeAll(into blobs: BlobList, number: (QueueName) -> UInt32) {
+        for index in buckets.indices {
+            while let queue = buckets[index] {
+                let number = number(queue.pointee.name)
+                var rank: UInt16 = 0
+                while let blob = queue.pointee.newest?.links.next {
+                    unlink(front: blob, of: queue)
+                    blob.place = Snapshot.place(queue: number, rank: rank)
+                    blobs.append(blob)
+                    rank += 1
+                }
+                buckets[index] = queue.pointee.chain
+                deallocate(queue)
+            }
+        }
+        _ = resize(to: Self.leastBuckets)
+    }
+
+    /// Moves the blobs that lie in a snapshot and start at one of these addresses.
+    func moveToHeap(from addresses: Range<Int>) {
+        for var next in buckets {
+            while let queue = next {
+                next = queue.pointee.chain
+                var previous = queue.pointee.newest
+                for _ in 0..<queue.pointee.count {
+                    guard let before = previous, let blob = before.links.next else { break }
+                    let isDue = blob.isInSnapshot && addresses.contains(blob.addresses.lowerBound)
+                    previous = isDue ? moveToHeap(blob, after: before, in: queue) : blob
+                }
+            }
+        }
+    }
+
+    /// Returns the blob that is now in its place.
+    private func moveToHeap(_ blob: Blob, after previous: Blob, in queue: Pointer) -> Blob {
+        guard let copy = blob.movedToHeap(budget: budget) else { return blob }
+        // A blob that is alone in its ring comes after itself.
+        (previous == blob ? copy : previous).links.next = copy
+        if queue.pointee.newest == blob { queue.pointee.newest = copy }
+        if let older = copy.links.older { older.links.newer = copy } else { oldest = copy }
+        if let newer = copy.links.newer { newer.links.older = copy } else { newest = copy }
+        return copy
+    }
+
     // MARK: Blobs
 
     private func push(_ blob: Blob, onto queue: Pointer) {
@@ -186,10 +233,14 @@ final class QueueTable {
             while let candidate = previous, candidate.pointee.chain != queue { previous = candidate.pointee.chain }
             previous?.pointee.chain = queue.pointee.chain
         }
+        deallocate(queue)
+        if buckets.count > Self.leastBuckets, queueCount < buckets.count / 4 { _ = resize(to: buckets.count / 2) }
+    }
+
+    private func deallocate(_ queue: Pointer) {
         queue.deallocate()
         budget.release(Self.queueCost, for: .storage)
         queueCount -= 1
-        if buckets.count > Self.leastBuckets, queueCount < buckets.count / 4 { _ = resize(to: buckets.count / 2) }
     }
 
     private func resize(to size: Int) -> Bool {

@@ -9,7 +9,7 @@ enum Refusal: Error, Equatable {
     case blobTooLarge, bodyTooLarge
     case tooFast, queueFull, queueCrowdsOthers
     case headTooLarge
-    case relayFull, shareFull
+    case relayFull, shareFull, upgrading
     case badWakeID, tooManyWakeIDs, badEndpoint, unlistedServer, wakeTableFull
 
     init(_ error: HTTPError) { self = error == .headTooLarge ? .headTooLarge : .malformedRequest }
@@ -24,7 +24,7 @@ enum Refusal: Error, Equatable {
         case .blobTooLarge, .bodyTooLarge, .tooManyWakeIDs: .contentTooLarge
         case .tooFast, .queueFull, .queueCrowdsOthers: .tooManyRequests
         case .headTooLarge: .headersTooLarge
-        case .relayFull, .shareFull, .wakeTableFull: .unavailable
+        case .relayFull, .shareFull, .upgrading, .wakeTableFull: .unavailable
         }
     }
 
@@ -46,6 +46,7 @@ enum Refusal: Error, Equatable {
         case .headTooLarge: "the headers are over 16 KiB: send fewer"
         case .relayFull: "the relay is full: try again later"
         case .shareFull: "this token's share of the relay is full: try again later, or ask the relay's operator"
+        case .upgrading: "the relay is being upgraded: try again on a new connection"
         case .badWakeID: "bad wake id: send 64 hex digits in Dyad-Wake, or 32 bytes for each in a body"
         case .tooManyWakeIDs: "the body is over 256 wake ids: send fewer"
         case .badEndpoint: "no endpoint named: send one Dyad-Endpoint header with a push address"
@@ -60,7 +61,7 @@ enum Refusal: Error, Equatable {
         case .unauthorized: "WWW-Authenticate: Bearer\r\n"
         case .needsPost: "Allow: POST\r\n"
         case .needsGet: "Allow: GET, HEAD\r\n"
-        case .tooFast, .queueFull: "Retry-After: 1\r\n"
+        case .tooFast, .queueFull, .upgrading: "Retry-After: 1\r\n"
         // A reader that is there empties the queue within a round trip, and a whole second would throttle its sender.
         case .queueCrowdsOthers: "Retry-After: 0\r\n"
         case .relayFull, .shareFull, .wakeTableFull: "Retry-After: 5\r\n"

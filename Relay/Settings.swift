@@ -26,6 +26,7 @@ struct Settings {
         Option("waker", "ADDR", help: "offer wake-ups through this waker; @FILE reads its address"),
         Option("push-server", "URL", help: "for a waker: a push server that it may post to; repeat it for more"),
         Option("push-interval", "DUR", help: "for a waker: the least time between pushes to one endpoint (1m)"),
+        UpgradeCommand.option,
         Option("help", help: "show this help"),
         Option("version", help: "show the version"),
     ]
@@ -34,16 +35,19 @@ struct Settings {
         Usage: dyad-relay [OPTION]...
                dyad-relay waker --push-server URL [OPTION]...
                dyad-relay [waker] healthcheck [OPTION]...
+               dyad-relay upgrade [--if-changed] PID
                dyad-relay manual | completion SHELL
 
         Holds encrypted blobs for dyad, in memory, until they are fetched. The first line of
         output is the relay's address: give it to 'dyad invite NAME --relay ADDRESS'.
         'waker' runs the separate service that turns wake ids into pushes, on port 8444.
         'healthcheck' exits 0 if the relay that was started here with the same options answers.
+        'upgrade' has a running relay change to the program that is now at its path, with every blob.
 
         Options:
         \(Arguments.columns(options.map { ($0.usage, $0.help) }))
         SIGHUP reloads the certificate, key and tokens. SIGTERM stops the relay, and its blobs are lost.
+        SIGUSR2 is like 'upgrade', but kills a relay of the first release.
         """
 
     /// Room for one blob of the largest size.
@@ -71,7 +75,11 @@ struct Settings {
         isWaker = words.first == "waker"
         isHealthCheck = words.last == "healthcheck"
         guard words.count == [isWaker, isHealthCheck].count(where: \.self) else {
-            throw .usage("dyad-relay takes only options, 'waker' or 'healthcheck'", remedy: "see 'dyad-relay --help'")
+            throw .usage(
+                "dyad-relay takes only options, 'waker', 'healthcheck' or 'upgrade'", remedy: "see 'dyad-relay --help'")
+        }
+        guard !arguments.has(UpgradeCommand.option.name) else {
+            throw .usage("--if-changed is for 'upgrade'", remedy: "run 'dyad-relay upgrade --if-changed PID'")
         }
         if let stray = (isWaker ? ["waker", "ttl", "queue-rate"] : ["push-server", "push-interval"]).first(
             where: arguments.has)

@@ -36,6 +36,7 @@ final class Store: Sendable {
 
     /// Shards keep threads from waiting for each other, and make the pause when a table grows that much shorter.
     private static let shardBits = 6
+    static let shardCount = 1 << shardBits
 
     let budget: MemoryBudget
     /// In milliseconds.
@@ -45,7 +46,7 @@ final class Store: Sendable {
     init(budget: MemoryBudget, lifetime: Duration, queueRate: Int) {
         self.budget = budget
         self.lifetime = lifetime.milliseconds
-        shards = (0..<1 << Self.shardBits).map { _ in
+        shards = (0..<Self.shardCount).map { _ in
             Locked(Shard(queues: QueueTable(budget: budget), limiter: RateLimiter(rate: queueRate, budget: budget)))
         }
     }
@@ -103,6 +104,24 @@ final class Store: Sendable {
                 }
             }
         }
+    }
+
+    /// Empties the store. See `QueueTable.takeAll`.
+    func takeAll(number: (QueueName) -> UInt32) -> BlobList {
+        let blobs = BlobList(budget: budget)
+        for shard in shards { shard.withLock { $0.queues.takeAll(into: blobs, number: number) } }
+        return blobs
+    }
+
+    /// For blobs that were accepted before an upgrade.
+    func restore(_ blobs: BlobList, to name: QueueName, expiry: Instant) throws(Refusal) {
+        try shard(name.hashValue).withLock { shard throws(Refusal) in
+            try shard.queues.append(blobs, to: name, expiry: expiry)
+        }
+    }
+
+    func moveToHeap(from addresses: Range<Int>, inShard index: Int) {
+        shards[index].withLock { $0.queues.moveToHeap(from: addresses) }
     }
 
     var totals: Totals {

@@ -8,6 +8,10 @@ final class Worker {
         case resume(socket: Int32)
         case reload(Credentials)
         case stop
+        /// The steps of an upgrade. When one of the first two is done, its ticket is posted to `Shared.progress`.
+        case drain(ticket: Int)
+        case seal(ticket: Int)
+        case retire
     }
 
     /// What every worker is given.
@@ -21,6 +25,9 @@ final class Worker {
         let mailboxes: [ThreadQueue<Message>]
         /// Each worker posts here once: nil when it has stopped as asked, or why it could not start.
         let exits: ThreadQueue<Failure?>
+        let progress: ThreadQueue<Int>
+
+        var holdings: Snapshot.Holdings { Snapshot.Holdings(store: store, desk: desk, metrics: metrics) }
     }
 
     /// Between two looks for the room that a handshake waits for.
@@ -45,6 +52,10 @@ final class Worker {
     private var handshakeRetry: Timer?
     /// Connections that have read a request in this turn of the loop, and will write its answer at the turn's end.
     private var answering: [Connection] = []
+    /// The connections whose last request an upgrade waits for.
+    private var draining: (ticket: Int, sockets: Set<Int32>)?
+    /// It reports its exit when its last connection has gone.
+    private var isLeaving = false
 
     /// The loop keeps the worker.
     @discardableResult
@@ -121,7 +132,24 @@ final class Worker {
         loop.unwatch(socket)
         connections[socket] = nil
         shared.metrics.connections.add(-1)
-        if isStopping, connections.isEmpty { shared.exits.post(nil) }
+        noteDrained(socket)
+        if isLeaving { leave() }
+    }
+
+    func noteDrained(_ socket: Int32) {
+        draining?.sockets.remove(socket)
+        reportIfDrained()
+    }
+
+    private func reportIfDrained() {
+        guard draining?.sockets.isEmpty == true, let ticket = draining.take()?.ticket else { return }
+        shared.progress.post(ticket)
+    }
+
+    private func leave() {
+        isLeaving = true
+        guard connections.isEmpty else { return }
+        shared.exits.post(nil)
     }
 
     private func handle(_ message: Message) {
@@ -135,8 +163,18 @@ final class Worker {
             context.tokens = credentials.tokens
         case .stop:
             isStopping = true
-            if connections.isEmpty { shared.exits.post(nil) }
+            leave()
             for connection in Array(connections.values) { connection.end() }
+        case .drain(let ticket):
+            draining = (ticket, Set(connections.keys))
+            for connection in Array(connections.values) { connection.drain() }
+            reportIfDrained()
+        case .seal(let ticket):
+            draining = nil
+            for connection in connections.values { connection.seal() }
+            shared.progress.post(ticket)
+        case .retire:
+            leave()
         }
     }
 

@@ -26,6 +26,23 @@ final class Pusher {
     private var pace = Pace()
     private var pause: Timer?
     private var trouble: Trouble
+    private var isStopped = false
+    /// Those with a push under way.
+    private var posting: Set<String> = []
+
+    private struct Courier: WakeCourier {
+        let pushers: [Pusher]
+        let woken: Backlog<Subscriptions.Phone>
+
+        func noteWorkUnderWay() {
+            let owed = pushers.flatMap { pusher in
+                pusher.topics.filter { $0.value.isOwed || pusher.posting.contains($0.key) }.map(\.value.phone)
+            }
+            woken.underWay.withLock { $0 = owed }
+        }
+
+        func stop() { for pusher in pushers { pusher.isStopped = true } }
+    }
 
     private init(origin: String, interval: Duration, dialer: Dialer, loop: EventLoop) {
         self.interval = interval
@@ -37,7 +54,7 @@ final class Pusher {
     /// The loop keeps the pushers. There is one for each listed origin, and so none that could post elsewhere.
     static func start(
         for servers: [PushAddress], interval: Duration, woken: Backlog<Subscriptions.Phone>, loop: EventLoop
-    ) throws(Failure) {
+    ) throws(Failure) -> any WakeCourier {
         let dialer = try Dialer(loop: loop)
         let pushers = Dictionary(
             servers.map { ($0.endpoint, Pusher(origin: $0.origin, interval: interval, dialer: dialer, loop: loop)) }
@@ -45,6 +62,7 @@ final class Pusher {
         try woken.attach(to: loop) {
             for phone in woken.take(upTo: .max) { pushers[phone.address.endpoint]?.wake(phone) }
         }
+        return Courier(pushers: Array(pushers.values), woken: woken)
     }
 
     private func wake(_ phone: Subscriptions.Phone) {
@@ -60,7 +78,7 @@ final class Pusher {
 
     private func postNext() {
         pause.take()?.cancel()
-        guard connections < Self.connectionLimit, !turns.isEmpty else { return }
+        guard !isStopped, connections < Self.connectionLimit, !turns.isEmpty else { return }
         if pace.wait(at: loop.now) == .zero, let name = turns.first {
             turns.popFirst()
             post(to: name)
@@ -72,12 +90,14 @@ final class Pusher {
         guard let address = topics[name]?.phone.address else { return }
         topics[name]?.isOwed = false
         connections += 1
+        posting.insert(name)
         pace.noteStart(at: loop.now)
         let client = HTTPClient(dialer: dialer, endpoint: address.endpoint)
         let request = HTTPRequest(method: "POST", target: address.target, headers: Self.headers, body: Self.body)
         client.send(request, patience: .seconds(8)) { [self] result in
             client.close()
             connections -= 1
+            posting.remove(name)
             note(result, for: name)
             loop.after(interval) { [self] in
                 if topics[name]?.isOwed == true { turns.append(name) } else { topics[name] = nil }

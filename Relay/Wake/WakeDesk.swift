@@ -20,6 +20,18 @@ protocol WakeDesk: Sendable {
     func perform(_ request: WakeRequest, body: Bytes, now: Instant) throws(Refusal) -> Bool
     func sweep(now: Instant)
     var count: Int { get }
+    /// Its table and its unfinished work, for a snapshot.
+    func listRecords(to emit: (Snapshot.Record) -> Void)
+    /// Empties its table, once that is in a snapshot.
+    func removeAll()
+}
+
+/// Takes work from a desk's backlog to another server.
+protocol WakeCourier {
+    /// Tells the backlog what it has taken and not yet delivered.
+    func noteWorkUnderWay()
+    /// Begins no further request, since a new program has that work now.
+    func stop()
 }
 
 /// A relay's part: it maps bells to wake ids, and is never told an endpoint.
@@ -53,6 +65,28 @@ final class Bells: WakeDesk {
             return false
         case .subscribe, .unsubscribe, .wake: throw .noSuchRoute
         }
+    }
+
+    func listRecords(to emit: (Snapshot.Record) -> Void) {
+        table.withLock { table in
+            table.list { bell, id, expiry in
+                var body = bell.bytes + id.bytes
+                body.append(expiry: expiry)
+                emit(Snapshot.Record(kind: .bell, body: body))
+            }
+        }
+        for id in rung.unfinished { emit(Snapshot.Record(kind: .rung, body: id.bytes)) }
+    }
+
+    func removeAll() { table.withLock { $0.removeAll() } }
+
+    func restore(_ record: Snapshot.Record) throws(Malformed) {
+        var body = ByteReader(record.body)
+        let name = try body.name()
+        guard record.kind == .bell else { return rung.restore(name) }
+        let id = try body.name()
+        let expiry = try body.expiry()
+        table.withLock { $0.restore(id, for: name, expiry: expiry) }
     }
 }
 
@@ -121,5 +155,42 @@ final class Subscriptions: WakeDesk {
         case .bell, .ring: throw .noSuchRoute
         }
         return false
+    }
+
+    func listRecords(to emit: (Snapshot.Record) -> Void) {
+        var numbers: [Phone: UInt32] = [:]
+        func number(of phone: Phone) -> UInt32 {
+            if let known = numbers[phone] { return known }
+            emit(Snapshot.Record(kind: .endpoint, body: Bytes(phone.address.full.utf8)))
+            let next = UInt32(numbers.count)
+            numbers[phone] = next
+            return next
+        }
+        table.withLock { table in
+            table.list { id, phone, expiry in
+                var body = id.bytes
+                body.append(expiry: expiry)
+                emit(Snapshot.Record(kind: .subscription, number: number(of: phone), body: body))
+            }
+        }
+        for phone in woken.unfinished { emit(Snapshot.Record(kind: .woken, number: number(of: phone))) }
+    }
+
+    func removeAll() { table.withLock { $0.removeAll() } }
+
+    /// `phones` are the snapshot's endpoints so far. One that this program would not accept is nil, and is dropped.
+    func restore(_ record: Snapshot.Record, phones: inout [Phone?]) throws(Malformed) {
+        guard record.kind != .endpoint else {
+            let address = try? PushAddress(String(decoding: record.body, as: UTF8.self))
+            guard let address, servers.contains(where: address.isUnder) else { return phones.append(nil) }
+            return phones.append(try? Phone(address, budget: budget))
+        }
+        guard record.number < phones.count else { throw Malformed() }
+        guard let phone = phones[Int(record.number)] else { return }
+        guard record.kind == .subscription else { return woken.restore(phone) }
+        var body = ByteReader(record.body)
+        let id = try body.name()
+        let expiry = try body.expiry()
+        table.withLock { $0.restore(phone, for: id, expiry: expiry) }
     }
 }

@@ -41,6 +41,20 @@ struct WakeTable<Value> {
         }
     }
 
+    func list(to emit: (QueueName, Value, _ expiry: Instant) -> Void) {
+        for (name, entry) in entries { emit(name, entry.value, entry.expiry) }
+    }
+
+    /// For an entry that was accepted before an upgrade.
+    mutating func restore(_ value: Value, for name: QueueName, expiry: Instant) {
+        if entries.updateValue((value, expiry), forKey: name) == nil { budget.overdraw(Self.entryCost, for: .storage) }
+    }
+
+    mutating func removeAll() {
+        budget.release(count * Self.entryCost, for: .storage)
+        entries = [:]
+    }
+
     mutating func sweep(now: Instant) {
         guard now >= nextSweep else { return }
         nextSweep = now + .minutes(10)
@@ -54,6 +68,8 @@ struct WakeTable<Value> {
 final class Backlog<Item: Hashable & Sendable>: Sendable {
     private let items = Locked<Set<Item>>([])
     private let signal: ThreadQueue<Void>
+    /// What was taken and is not done. Whoever took it fills this in before a snapshot.
+    let underWay = Locked<[Item]>([])
 
     init() throws(Failure) { signal = try ThreadQueue() }
 
@@ -70,6 +86,17 @@ final class Backlog<Item: Hashable & Sendable>: Sendable {
             return items.isEmpty
         }
         if wasEmpty, !new.isEmpty { signal.post(()) }
+    }
+
+    var unfinished: Set<Item> { items.withLock { $0 }.union(underWay.withLock { $0 }) }
+
+    /// For work that was accepted before an upgrade.
+    func restore(_ item: Item) {
+        let wasEmpty = items.withLock { items in
+            defer { items.insert(item) }
+            return items.isEmpty
+        }
+        if wasEmpty { signal.post(()) }
     }
 
     func take(upTo limit: Int) -> [Item] {

@@ -33,7 +33,7 @@ struct WakerAddress: Equatable {
 }
 
 /// Passes the ids of rung bells to the one waker that the operator named, over one connection.
-final class WakerCaller {
+final class WakerCaller: WakeCourier {
     /// However many bells are rung, the waker gets ten requests a second.
     private static let spacing = Duration.milliseconds(100)
     private static let retryPause = Duration.seconds(2)
@@ -45,10 +45,12 @@ final class WakerCaller {
     private let loop: EventLoop
     private let client: HTTPClient
     private var isBusy = true
+    private var isStopped = false
+    /// The ids of the call that is under way, or waits to be repeated.
+    private var calling: [QueueName] = []
     private var trouble: Trouble
 
-    /// The loop keeps it. It first calls with no ids, so that a wrong address is reported at the start.
-    @discardableResult
+    /// It first calls with no ids, so that a wrong address is reported at the start.
     init(_ waker: WakerAddress, rung: Backlog<QueueName>, loop: EventLoop) throws(Failure) {
         self.waker = waker
         self.rung = rung
@@ -59,6 +61,13 @@ final class WakerCaller {
         call([], until: loop.now)
     }
 
+    func noteWorkUnderWay() { rung.underWay.withLock { $0 = calling } }
+
+    func stop() {
+        isStopped = true
+        client.close()
+    }
+
     private func callNext() {
         let ids = rung.take(upTo: Wake.batchLimit)
         isBusy = !ids.isEmpty
@@ -66,11 +75,14 @@ final class WakerCaller {
     }
 
     private func call(_ ids: [QueueName], until end: Instant) {
+        guard !isStopped else { return }
+        calling = ids
         let request = HTTPRequest(
             method: "POST", target: waker.prefix + "/v1/wake",
             headers: waker.token.map { [("Authorization", "Bearer " + $0)] } ?? [], body: ids.flatMap(\.bytes))
         client.send(request, patience: .seconds(8)) { [self] result in
             if trouble.note(result, at: loop.now) || loop.now >= end {
+                calling = []
                 loop.after(Self.spacing) { self.callNext() }
             } else {
                 let requested = min((try? result.get().retryAfter) ?? .zero, Self.retryLimit)

@@ -148,6 +148,7 @@ extension ErrorKind {
     package static let tpm = Self(name: "tpm")
     package static let uncleanStop = Self(name: "unclean-stop")
     package static let unhealthy = Self(name: "unhealthy")
+    package static let upgrade = Self(name: "upgrade")
     package static let unitExists = Self(name: "unit-exists")
     package static let unitPath = Self(name: "unit-path")
     package static let unlistedPushServer = Self(name: "unlisted-push-server")

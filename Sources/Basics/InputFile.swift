@@ -8,7 +8,8 @@ import Glibc
 package enum InputFile {
     /// Only a program's main thread reads what the user named.
     nonisolated(unsafe) private static var claimant: String?
-    nonisolated(unsafe) private static var wholeInput: Bytes?
+    /// What `read` took from standard input. A relay that upgrades passes it on to its new program.
+    nonisolated(unsafe) package static var wholeInput: Bytes?
 
     /// Whether reading `path` would read standard input.
     package static func isStandardInput(_ path: String) -> Bool {

@@ -37,6 +37,14 @@ package enum Subprocess {
         return signal == 0 ? "exited with status \(status >> 8)" : "was killed by signal \(signal)"
     }
 
+    /// `words[0]` is a path, and `descriptors` become the program's 0, 1, 2 and so on.
+    package static func spawn(_ words: [String], inheriting descriptors: [Int32]) throws(Failure) -> pid_t {
+        var child: pid_t = 0
+        let errorNumber = withVector(words) { dyad_spawn_inheriting($0, descriptors, Int32(descriptors.count), &child) }
+        guard errorNumber == 0 else { throw .system("run \(words[0])", errorNumber: errorNumber) }
+        return child
+    }
+
     /// Returns only if it fails.
     package static func replaceThisProcess(with words: [String]) {
         _ = withVector(words) { execv(words[0].systemString, $0) }

@@ -229,7 +229,7 @@ def test_tor_accepts_the_onion_service_example(lab):
 @pytest.mark.parametrize("name", ["relay", "waker"])
 def test_the_systemd_unit_is_valid_and_hardened(lab, name):
     unit = lab.root / f"dyad-{name}.service"
-    unit.write_text((DEPLOY / unit.name).read_text().replace("ExecStart=", f"ExecStart={BIN}/"))
+    unit.write_text((DEPLOY / unit.name).read_text().replace("=dyad-relay ", f"={BIN}/dyad-relay "))
     verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (verify.returncode, verify.stderr) == (0, "")
     # Exposure runs from 0 to 100, and an ordinary unit scores over 90.
