@@ -1,12 +1,26 @@
 """What the tests of letters and of send keys share."""
 
 import contextlib
+import subprocess
 import time
 from email.utils import formatdate
 
 from faulty import FaultyProxy, answer
 from harness import eventually
-from test_post import with_clock
+
+# libfaketime also shifts the deadlines of the daemon's timers, which then never fire.
+LATER_CLOCK = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <time.h>
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = ((int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime"))(clock, time);
+    if (clock == CLOCK_REALTIME) time->tv_sec += atol(getenv("DAYS_AHEAD")) * 86400;
+    return result;
+}
+"""
 
 
 def ready(*homes):
@@ -46,8 +60,12 @@ def front(relay):
 def on_day(day, proxy, *homes):
     """Sets the clocks that many days ahead, for the proxy and for homes whose daemons are not running."""
     proxy.behaviour = dated(day * 86400)
+    library = proxy.relay.lab.root / "later-clock.so"
+    if not library.exists():
+        words = ["clang", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+        subprocess.run(words, input=LATER_CLOCK.encode(), check=True)
     for home in homes:
-        home.env |= with_clock(f"+{day}d")
+        home.env |= {"LD_PRELOAD": str(library), "DAYS_AHEAD": str(day)}
 
 
 @contextlib.contextmanager

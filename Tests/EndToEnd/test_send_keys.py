@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from faulty import faithful
 from harness import eventually, free_port, numbered
-from letters import arrived, dated, front, losing_a_fetch, on_day, ready
+from letters import arrived, dated, front, losing_a_fetch, on_day, ready, unread
 from releases import COMMITS, folder_of
 from spy import Spy
 from terminal import Terminal
@@ -64,7 +64,7 @@ def test_a_letter_waits_for_days_and_a_key_works_a_year_later(lab, relay):
             job.run("post", f"day {day}")
         on_day(read, proxy, laptop)
         fresh = [f"day {day}" for day in written if read - day < 7]
-        assert laptop.texts(len(fresh)) == fresh and laptop.json("recv") == []
+        assert laptop.texts(len(fresh)) == fresh and unread(laptop) == []
 
 
 def test_keys_are_listed_without_their_text_and_each_has_its_own_letters(laptop, relay):
