@@ -11,6 +11,7 @@ package struct ErrorKind: Hashable, Sendable {
 extension ErrorKind {
     package static let alreadyOpened = Self(name: "already-opened")
     package static let alreadyRunning = Self(name: "already-running")
+    package static let ambiguousID = Self(name: "ambiguous-id")
     package static let badCertificate = Self(name: "bad-certificate")
     package static let badID = Self(name: "bad-id")
     package static let badJSON = Self(name: "bad-json")

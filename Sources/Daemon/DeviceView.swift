@@ -13,6 +13,7 @@ protocol DeviceView {
     func outbox(of contact: Contact.ID) -> [OutgoingMessage]
     func body(of message: OutgoingMessage) -> Bytes
     func history(of contact: Contact.ID) -> [Message]
+    func senders(ofUnread id: MessageID) -> [Contact.ID]
     var sendKeys: [SendKeyStatus] { get }
     func sendKeyID(named name: String) -> Contact.ID?
     func sendKeyStatus(of id: Contact.ID) -> SendKeyStatus?

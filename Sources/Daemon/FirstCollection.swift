@@ -7,27 +7,48 @@ import Pair
 final class FirstCollection {
     /// From the start. A contact who is offline looks like one who is slow, and costs all of it.
     private static let patience = Duration.seconds(3)
+    /// From the start. Letters that a working relay is handing over are sure to come, however slow the line.
+    private static let letterPatience = Duration.minutes(2)
     fileprivate static let checkInterval = Duration.milliseconds(20)
 
     fileprivate let end: Instant
+    fileprivate let letterEnd: Instant
+    /// The readers, of one sender or of all, whose first letters have all come.
+    fileprivate var haveLetters: Set<Contact.ID?> = []
     fileprivate var questions: [Contact.ID: CatchUpQuestion] = [:]
     fileprivate var settled: Set<Contact.ID> = []
     fileprivate var isCheckPlanned = false
 
-    init(start: Instant) { end = start + Self.patience }
+    init(start: Instant) {
+        end = start + Self.patience
+        letterEnd = start + Self.letterPatience
+    }
 }
 
 extension Daemon {
     private var collection: FirstCollection { openVault.firstCollection }
 
     /// Whether a reader of that contact or send key, or of all, should still wait. If so, readers are served again shortly.
-    func awaitsCollection(from contact: Contact.ID?) -> Bool {
-        guard loop.now < collection.end else { return false }
+    func awaitsCollection(from contact: Contact.ID?, hasMessages: Bool) -> Bool {
+        guard loop.now < collection.end else {
+            guard loop.now < collection.letterEnd, !hasMessages else { return false }
+            guard lacksFirstLetters(from: contact, askedAt: loop.now) else {
+                collection.haveLetters.insert(contact)
+                return false
+            }
+            planCheck(of: collection)
+            return true
+        }
         let wanted = view.pairings.contacts.map(\.id).filter { contact == nil || $0 == contact }
         for id in wanted where !collection.settled.contains(id) { collect(from: id) }
         guard !wanted.allSatisfy(collection.settled.contains) || awaitsLetters(from: contact) else { return false }
         planCheck(of: collection)
         return true
+    }
+
+    /// Whether a reader that asked then would, if answered now, go without letters that waited for this start.
+    func lacksFirstLetters(from sender: Contact.ID?, askedAt: Instant) -> Bool {
+        askedAt < collection.letterEnd && !collection.haveLetters.contains(sender) && awaitsLetters(from: sender)
     }
 
     private func awaitsLetters(from sender: Contact.ID?) -> Bool {

@@ -62,6 +62,12 @@ extension Daemon {
             lockReading()
             return RPC.Lock.Result(isTotal: vault == nil)
         }
+        if call.parameters.leave {
+            // Relays may be slow, and whoever asked may have walked away by the time that they answer.
+            leaveOnRequest()
+            locks.any += 1
+            lockReading()
+        }
         let isForced = call.parameters.force
         try whenNothingIsLost(by: "locking everything", for: call, leaving: call.parameters.leave, isForced: isForced) {
             [self] in lockEverything(isForced ? .forced : .orderly, for: call)

@@ -128,7 +128,9 @@ public struct Dyad: Sendable {
     /// Marks a message read, and tells its sender. False if it was no longer unread.
     @discardableResult
     public func acknowledge(_ message: Message) async throws -> Bool {
-        try await connect().call(RPC.Acknowledge(ids: [message.id])).readCount == 1
+        // Only keys share ids, and a contact may have been renamed since.
+        let request = RPC.Acknowledge(ids: [message.id], contact: message.isBySendKey ? message.contact : nil)
+        return try await connect().call(request).readCount == 1
     }
 
     /// The events since the daemon started, and then each as it happens.

@@ -97,6 +97,11 @@ extension Device {
         return Array(found.sorted { $0.arrival < $1.arrival }.prefix(limit))
     }
 
+    /// The contacts and send keys that have an unread message with that id.
+    package func senders(ofUnread id: MessageID) -> [Contact.ID] {
+        withUnread.filter { conversation(with: $0)?.isUnread(id) == true }.sorted()
+    }
+
     /// Returns whose it was, or nil if it is not unread.
     @discardableResult
     package func markRead(_ id: MessageID, from contact: Contact.ID? = nil) -> Contact.ID? {

@@ -16,9 +16,13 @@ extension RPC.Peer {
 
 extension RPC.Message {
     /// As `recv` and `history` show it. The `lead` stands before the name.
-    func line(after lead: String, showsTime: Bool) -> String {
+    func line(after lead: String, showsTime: Bool, marksUnverified: Bool = false) -> String {
         var remarks = origin.label.map { [$0] } ?? []
-        if showsTime { remarks += origin.remarks(timeFormat: "%F %T") }
+        if showsTime {
+            remarks += origin.remarks(timeFormat: "%F %T")
+        } else if marksUnverified, origin.isUnverified {
+            remarks.append("UNVERIFIED")
+        }
         let aside = remarks.isEmpty ? "" : " (\(remarks.joined(separator: ", ")))"
         return (showsTime ? clockTime(time) + " " : "") + "\(lead)\(contact)\(aside): \(body.shown)"
     }

@@ -346,6 +346,26 @@ def test_what_requires_verification_is_left_only_on_request(away, way):
     assert [message["text"] for message in bob.json("recv")] == ["asked", "asked at the stop"]
 
 
+@pytest.mark.parametrize("way", ["stop --leave", "lock --all --leave"])
+def test_a_locked_vault_takes_no_request_to_leave_what_requires_verification(lab, away, way):
+    alice, bob = away
+    alice.run("vault", "code", "--new-code-file", saved(lab, "the main code"))
+    alice.run("send", "bob", "held", "--require-verified")
+    alice.run("lock")
+    assert alice.fails(1, *way.split()) == "would-lose-messages"
+    alice.kill()
+    assert holds_no_letter(bob)
+
+
+def test_lock_all_leave_locks_reading_before_it_waits_for_a_relay(lab, away, relay):
+    alice, _ = away
+    alice.run("vault", "code", "--new-code-file", saved(lab, "the main code"))
+    relay.process.child.send_signal(signal.SIGSTOP)
+    alice.run("send", "bob", "hello")
+    assert alice.fails(3, "lock", "--all", "--leave", "--timeout", 1) == "timeout"
+    assert alice.fails(5, "outbox") == "locked"
+
+
 def test_require_verified_leaves_nothing_for_a_device_that_is_not(lab, relay, pair):
     alice, bob = pair
     alice.run("config", "set", "require-verified", "on")
@@ -386,7 +406,8 @@ def test_a_letter_from_a_copy_of_a_replaced_device_is_marked_unverified(lab, rel
     leave(copy, "it is me")
     assert arrived(bob, 1)[0]["unverified"]
     assert "may not be from alice" in bob.run("recv", "--count", 1).stderr
-    assert "UNVERIFIED): it is me" in bob.run("history", "--time").stdout
+    for options in ([], ["--time"]):
+        assert "UNVERIFIED): it is me" in bob.run("history", *options).stdout
 
 
 def test_removing_a_contact_destroys_its_letterbox(away):

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import threading
 
 import pytest
 from faulty import faithful
@@ -172,6 +173,30 @@ def test_a_cut_poll_loses_no_letter(lab, relay):
     with losing_a_fetch(proxy, len(body)):
         job.run("post", input=body)
         assert laptop.texts(1) == [body]
+
+
+def test_a_first_recv_waits_for_letters_that_are_slow_to_come_or_warns(lab, relay):
+    laptop, proxy, let_through = lab.home(), front(relay), threading.Event()
+    job = job_for(laptop, "ci", "--relay", proxy.address)
+    laptop.run("stop")
+    job.run("post", "slow")
+    proxy.behaviour = lambda exchange: let_through.wait() and dated()(exchange)
+    reader = laptop.spawn("recv")
+    # It gives up after half of its time, which is past the 3 s that an absent contact gets.
+    hurried = laptop.run("recv", "--timeout", 8)
+    let_through.set()
+    assert hurried.stdout == "" and "more may come" in hurried.stderr
+    assert (reader.wait(), reader.lines, reader.errors) == (0, ["ci: slow"], [])
+
+
+def test_an_id_that_several_keys_share_is_acknowledged_only_with_a_name(lab, laptop):
+    job = lab.home(env={"DYAD_KEY": " ".join(job_for(laptop, name).env["DYAD_KEY"] for name in "abcd")})
+    posted = job.one("post", "to all")["id"]
+    arrived(laptop, 4)
+    assert laptop.fails(2, "ack", posted) == "ambiguous-id"
+    laptop.run("ack", posted, "--contact", "b")
+    assert sorted(message["contact"] for message in laptop.json("recv")) == ["a", "c", "d"]
+    assert unread(laptop) == []
 
 
 def test_a_locked_vault_shows_no_key_and_its_letters_come_after_the_unlock(lab, laptop):

@@ -39,15 +39,19 @@ extension RPC {
         package static let name = "ack"
 
         package var ids: [String] = []
+        /// Whose they are, since an id counts only within its contact or send key.
+        package var contact: String?
 
         package init() {}
 
-        package init(ids: [String]) {
+        package init(ids: [String], contact: String? = nil) {
             self.ids = ids
+            self.contact = contact
         }
 
         package mutating func declare(to coder: inout ParameterCoder) {
             coder.texts("ids", &ids, .messageID, atMost: 1 << 18)
+            coder.text("contact", &contact, .contactName)
         }
 
         package struct Result: JSONObject {
@@ -252,6 +256,8 @@ extension RPC {
 
     package struct Messages: JSONObject {
         package var messages: [Coded<Message>] = []
+        /// The wait for the letters that lay at a relay when the daemon started has run out.
+        package var isIncomplete = false
 
         package init() {}
 
@@ -261,6 +267,7 @@ extension RPC {
 
         package mutating func declare(to coder: inout ObjectCoder) {
             coder.member("messages", &messages)
+            coder.memberIfTrue("incomplete", &isIncomplete)
         }
     }
 

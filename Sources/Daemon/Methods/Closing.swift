@@ -36,7 +36,7 @@ extension Daemon {
             if !isForced { try checkNothingIsLost(by: action, mayLeave: true) }
             return close()
         }
-        deviceToChange().leaveUnread(isAsked: true)
+        leaveOnRequest()
         awaitLetters(atMost: Self.leavingPatience) { [self] in
             takeStep(of: call) { () throws(Failure) in
                 if !isForced { try checkAllIsLeft(before: action) }
@@ -44,6 +44,9 @@ extension Daemon {
             }
         }
     }
+
+    /// Anyone at the keyboard can stop a locked daemon, so that is no request to leave what requires a verified device.
+    func leaveOnRequest() { deviceToChange().leaveUnread(isAsked: !isLocked) }
 
     /// Does the last that the open vault does for its letters, and then runs `close`.
     func finishLetters(_ closing: Closing, then close: @escaping () -> Void) {

@@ -88,16 +88,40 @@ extension Daemon {
 
     func acknowledge(_ call: TypedCall<RPC.Acknowledge>) throws(Failure) -> RPC.Acknowledge.Result {
         let ids = try call.parameters.ids.map(MessageID.init(parsing:))
+        let sender = try call.parameters.contact.map(view.sender(named:))
+        let client = call.client
+        if sender == nil { try checkUnambiguous(ids.filter { client.leases[$0] == nil }) }
         let device = deviceToChange()
-        let unknown = ids.filter { device.markRead($0, from: call.client.leases.removeValue(forKey: $0)) == nil }
+        var unknown: [MessageID] = []
+        for id in ids {
+            let leased = client.leases[id] ?? []
+            let meant = sender ?? leased.first
+            let rest = leased.filter { $0 != meant }
+            client.leases[id] = rest.isEmpty ? nil : rest
+            let owner = device.markRead(id, from: meant)
+            if owner == nil { unknown.append(id) }
+        }
         return RPC.Acknowledge.Result(readCount: ids.count - unknown.count, unknown: unknown.map(\.description))
+    }
+
+    /// One post to several keys of this home has the same id under each.
+    private func checkUnambiguous(_ ids: [MessageID]) throws(Failure) {
+        guard !view.pairings.sendKeys.isEmpty else { return }
+        for id in ids {
+            let senders = view.senders(ofUnread: id)
+            guard senders.count > 1 else { continue }
+            throw Failure(
+                .usage, .ambiguousID,
+                "\(id) is unread from each of \(senders.map(name).sorted().joined(separator: ", "))",
+                remedy: "say whose it is with 'dyad ack ID --contact NAME'")
+        }
     }
 
     /// Gives back what the client was handed and has not acknowledged.
     func release(_ call: TypedCall<RPC.Release>) -> RPC.Empty {
         let client = call.client
         if let pause = call.parameters.pauseMilliseconds {
-            for contact in Set(client.leases.values) {
+            for contact in Set(client.leases.values.joined()) {
                 client.pauses[contact]?.cancel()
                 client.pauses[contact] = loop.after(.milliseconds(pause)) { [self] in
                     client.pauses[contact] = nil
@@ -181,7 +205,7 @@ extension Daemon {
         let holders = peeks ? [] : listener.clients.values.filter { !$0.leases.isEmpty }
         var size = 0
         let messages = view.unread(from: sender, after: peeks ? client.peeked : 0, limit: limit) { contact, id in
-            client.pauses[contact] != nil || holders.contains { $0.leases[id] == contact }
+            client.pauses[contact] != nil || holders.contains { $0.leases[id]?.contains(contact) == true }
         }
         .prefix { message in
             defer { size += message.body.count }
@@ -190,14 +214,20 @@ extension Daemon {
         if call.parameters.wait {
             if messages.isEmpty { return nil }
         } else if messages.count < limit, size < Self.readLimit.bytes, maySettle(call) {
-            if awaitsCollection(from: sender) { return nil }
+            if awaitsCollection(from: sender, hasMessages: !messages.isEmpty) { return nil }
         }
         var names: [Contact.ID: String] = [:]
         for message in messages {
-            if peeks { client.peeked = message.arrival } else { client.leases[message.id] = message.contact }
+            if peeks {
+                client.peeked = message.arrival
+            } else {
+                client.leases[message.id, default: []].append(message.contact)
+            }
             if names[message.contact] == nil { names[message.contact] = name(message.contact) }
         }
-        return RPC.Messages(messages: messages.map { describe($0, name: names[$0.contact] ?? name($0.contact)) })
+        var result = RPC.Messages(messages: messages.map { describe($0, name: names[$0.contact] ?? name($0.contact)) })
+        result.isIncomplete = messages.isEmpty && lacksFirstLetters(from: sender, askedAt: call.received)
+        return result
     }
 
     /// Whether the caller still has time to wait for the first collection.

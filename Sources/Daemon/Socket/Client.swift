@@ -29,7 +29,7 @@ final class Client {
     private(set) var isClosed = false
 
     /// Messages that it was handed and has not acknowledged. No other reader gets them meanwhile.
-    var leases: [MessageID: Contact.ID] = [:]
+    var leases: [MessageID: [Contact.ID]] = [:]
     /// Contacts whose messages it does not want yet, each with the timer that ends the pause.
     var pauses: [Contact.ID: Timer] = [:]
     /// The arrival of the last message that it peeked at.

@@ -2,8 +2,11 @@ import API
 import Basics
 
 extension Command {
-    static let ack = Command("ack", "ID...", "mark messages from 'recv --peek' as read") { run throws(Failure) in
-        let unknown = try run.call(RPC.Acknowledge(ids: run.operands)).unknown
+    static let ack = Command(
+        "ack", "ID...", "mark messages from 'recv --peek' as read",
+        options: [Option("contact", "NAME", help: "whose they are, if several send keys have the same id")]
+    ) { run throws(Failure) in
+        let unknown = try run.call(RPC.Acknowledge(ids: run.operands, contact: run.arguments.value("contact"))).unknown
         let unmarked = Set(unknown)
         let marked = run.operands.filter { !unmarked.contains($0.trimmed.lowercased()) }
         try run.print(rows: marked.map { RPC.MessageState(id: $0, stage: .read) })
@@ -35,7 +38,7 @@ extension Command {
         "history", "[NAME]", "show messages that were read, until their lifetime is over", options: [.time]
     ) { run throws(Failure) in
         try run.print(rows: run.call(RPC.History(contact: run.operand(0))).messages) {
-            $0.decoded.line(after: $0.isOutgoing ? "to " : "from ", showsTime: run.flag("time"))
+            $0.decoded.line(after: $0.isOutgoing ? "to " : "from ", showsTime: run.flag("time"), marksUnverified: true)
         }
     }
 

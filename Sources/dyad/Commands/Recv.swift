@@ -40,6 +40,12 @@ extension Option {
 extension Invocation {
     /// The daemon's wait for its first collection must leave time to take what has come.
     var settleMilliseconds: Int? { deadline.map { max(0, Int(($0 - System.now).milliseconds) / 2) } }
+
+    /// Warns if the answer is empty only because letters are slow to come.
+    func messages(in answer: RPC.Messages) -> [Coded<RPC.Message>] {
+        if answer.isIncomplete { warn("a relay is still being asked for letters, so more may come; run recv again") }
+        return answer.messages
+    }
 }
 
 private final class Receiver {
@@ -104,7 +110,7 @@ private final class Receiver {
                 settleMilliseconds: run.settleMilliseconds))
         var pause = Duration.milliseconds(1)
         while true {
-            if let result = try daemon.result(of: call) { return result.messages }
+            if let result = try daemon.result(of: call) { return run.messages(in: result.decoded) }
             // If whoever reads our output has gone, there is no point in waiting for a message.
             var watched = [
                 pollfd(fd: daemon.socket, events: Int16(POLLIN), revents: 0), pollfd(fd: 1, events: 0, revents: 0),

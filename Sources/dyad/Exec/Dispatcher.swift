@@ -58,7 +58,7 @@ final class Dispatcher {
         guard run.hasTimeLeft else { throw .timedOut }
         let request = RPC.Receive(
             contact: run.operand(0), limit: 1, wait: waits, settleMilliseconds: run.settleMilliseconds)
-        return try call(request).messages.first?.decoded
+        return try run.messages(in: call(request).decoded).first?.decoded
     }
 
     /// False if there is no point in going on.
