@@ -53,7 +53,13 @@ final class Ledger {
                 last.number == id.number || sent[place].readInRun == node.run
                     ? "once-only: \(id) was shown twice" : "order: \(id) came late")
         }
-        if sent[place].sender.states[id] == .read { fail("once-only: \(id) was shown after its sender let go") }
+        // A letter outlasts its receipt, and `LetterScenario` checks when a restart may bring one back.
+        if sent[place].sender.states[id] == .read, message.letter == nil || sent[place].readInRun == node.run {
+            fail("once-only: \(id) was shown after its sender let go")
+        }
+        if message.letter?.isAfterGap == true, node.moment.instant - sent[place].time < .days(5) {
+            fail("order: \(id) did not wait for its predecessor")
+        }
         for earlier in sent[..<place]
         where earlier.id.run == id.run && earlier.readInRun == nil && !mayFail(earlier, at: node.moment.instant) {
             fail("order: \(id) was shown before \(earlier.id)")

@@ -15,12 +15,18 @@ package final class SimulatedErrands {
         let serial: Int
         /// It is a fetch that the relay is holding.
         var isWaiting = false
+        /// It is a fetch whose blobs the relay has deleted.
+        var isLoaded = false
     }
 
     /// Asked about each answer that holds blobs. True loses them, after the relay has deleted them.
     package var cutsFetch: (Mailbox, [Bytes]) -> Bool = { _, _ in false }
     /// How many there have been.
     package private(set) var count = 0
+    /// The posts, and the fetches that do not wait.
+    package private(set) var countBesidesPolls = 0
+    /// The fetches that lost blobs while the node ran on.
+    package private(set) var lostFetches = 0
 
     private unowned let node: SimulatedNode
     private unowned let world: World
@@ -36,8 +42,11 @@ package final class SimulatedErrands {
         let serial = count
         running.append(Running(errand: errand, serial: serial))
         switch errand.task {
-        case .post(let blobs): post(blobs, to: errand.mailbox, serial: serial)
+        case .post(let blobs):
+            countBesidesPolls += 1
+            post(blobs, to: errand.mailbox, serial: serial)
         case .fetch(let wait):
+            if wait == .zero { countBesidesPolls += 1 }
             world.after(Self.requestTime) { [self] in
                 guard let index = running.firstIndex(where: { $0.serial == serial }) else { return }
                 running[index].isWaiting = true
@@ -47,7 +56,10 @@ package final class SimulatedErrands {
         }
     }
 
-    func cancel(_ id: Errand.ID) { running.removeAll { $0.errand.id == id } }
+    func cancel(_ id: Errand.ID) {
+        lostFetches += running.count { $0.errand.id == id && $0.isLoaded }
+        running.removeAll { $0.errand.id == id }
+    }
 
     func dropAll() { running = [] }
 
@@ -84,6 +96,7 @@ package final class SimulatedErrands {
         let taken = world.take(from: mailbox)
         guard taken?.isEmpty != true || evenIfEmpty else { return }
         running[index].isWaiting = false
+        running[index].isLoaded = taken?.isEmpty == false
         guard let blobs = taken, blobs.isEmpty || !cutsFetch(mailbox, blobs),
             let delay = delay(of: blobs.map { World.Transit(blob: $0, mailbox: mailbox, node: node, isUpload: false) })
         else { return fail(serial) }
@@ -103,7 +116,9 @@ package final class SimulatedErrands {
     /// A sleeping node learns of the failure when it wakes.
     private func finish(_ serial: Int, _ outcome: Errand.Outcome, bringing blobs: [Bytes] = []) {
         guard !node.isAsleep, let index = running.firstIndex(where: { $0.serial == serial }) else { return }
-        let id = running.remove(at: index).errand.id
+        let ended = running.remove(at: index)
+        let id = ended.errand.id
+        if ended.isLoaded, blobs.isEmpty { lostFetches += 1 }
         try? node.act { device in
             for blob in blobs { device.receive(blob, for: id) }
             device.finish(errand: id, outcome)

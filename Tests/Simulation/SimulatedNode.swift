@@ -15,6 +15,8 @@ package final class SimulatedNode {
     package var capabilities = Capabilities.all
     /// Seconds that the relays' clocks are ahead, or nil if their answers bear no time.
     package var relayClockOffset: Int64? = 0
+    /// Whether a blob that is lost on its way here is a poll that was cut, which a daemon notices. Otherwise it just vanishes.
+    package var noticesCutPolls = false
     /// Each costs the daemon a connection.
     package private(set) var sweepCount = 0
     package let files = MemoryStore()
@@ -42,7 +44,7 @@ package final class SimulatedNode {
     package private(set) var left: Set<MessageID> = []
     package private(set) var obstacles: [MessageID: LetterObstacle] = [:]
 
-    private unowned let world: World
+    unowned let world: World
     private var watches: [(mailbox: Mailbox, isSweep: Bool)] = []
     /// Its mailboxes on the local network, and those that it looks for, with whether it has been told of a connection.
     package private(set) var announced: Set<Mailbox> = []
@@ -61,7 +63,7 @@ package final class SimulatedNode {
     package var isRunning: Bool { node != nil && !hasCrashed }
     package var watchCount: Int { watches.count }
     package var moment: Moment {
-        Moment(instant: world.now, unixTime: world.epoch + world.now.milliseconds / 1000 + clockOffset)
+        Moment(instant: world.now, unixTime: world.unixTime + clockOffset)
     }
 
     package func kill() {
@@ -201,7 +203,9 @@ package final class SimulatedNode {
         else { return }
         tellTime(on: mailbox)
         for blob in blobs {
-            for delay in world.network(World.Transit(blob: blob, mailbox: mailbox, node: self, isUpload: false)) {
+            let delays = world.network(World.Transit(blob: blob, mailbox: mailbox, node: self, isUpload: false))
+            if delays.isEmpty, noticesCutPolls, !watch.isSweep { later(.milliseconds(500)) { $0.regained(mailbox) } }
+            for delay in delays {
                 lastArrival = max(lastArrival, world.now + delay)
                 later(delay) { $0.receive(blob, from: mailbox) }
             }
@@ -209,7 +213,7 @@ package final class SimulatedNode {
         if watch.isSweep { later(max(.zero, lastArrival - world.now)) { $0.drained(mailbox) } }
     }
 
-    var relayTime: Int64? { relayClockOffset.map { world.epoch + world.now.milliseconds / 1000 + $0 } }
+    var relayTime: Int64? { relayClockOffset.map { world.unixTime + $0 } }
 
     private func tellTime(on mailbox: Mailbox) {
         guard let unixTime = relayTime else { return }

@@ -66,11 +66,19 @@ package final class World {
     }
 
     package func addNode(hybrid: Bool = false, disk: Bytes? = nil) throws -> SimulatedNode {
-        let node = SimulatedNode(world: self, hybrid: hybrid, disk: disk ?? Pairings(entropy: entropy).encoded)
-        nodes.append(node)
+        let node = addStoppedNode(hybrid: hybrid, disk: disk ?? Pairings(entropy: entropy).encoded)
         try node.start()
         return node
     }
+
+    func addStoppedNode(hybrid: Bool = false, disk: Bytes) -> SimulatedNode {
+        let node = SimulatedNode(world: self, hybrid: hybrid, disk: disk)
+        nodes.append(node)
+        return node
+    }
+
+    /// The true time.
+    package var unixTime: Int64 { epoch + now.milliseconds / 1000 }
 
     package func after(_ delay: Duration, _ action: @escaping () -> Void) {
         let due = now + delay

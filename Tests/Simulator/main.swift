@@ -4,9 +4,11 @@ import Simulation
 
 // Plays seeded histories against the production state machines. A failure prints the command that replays it.
 
-let numbers = CommandLine.arguments.dropFirst().map { UInt64($0) }
+let arguments = CommandLine.arguments.dropFirst()
+let isLettersOnly = arguments.first == "--letters"
+let numbers = arguments.dropFirst(isLettersOnly ? 1 : 0).map { UInt64($0) }
 guard numbers.count == 2, let first = numbers[0], let count = numbers[1] else {
-    Descriptor.error.say("usage: dyad-simulator FIRST-SEED COUNT")
+    Descriptor.error.say("usage: dyad-simulator [--letters] FIRST-SEED COUNT")
     exit(2)
 }
 
@@ -21,13 +23,16 @@ for number in [SIGILL, SIGTRAP, SIGABRT, SIGSEGV] {
 }
 
 func report(_ problem: String, seed: UInt64) -> String {
-    "seed \(seed): \(problem); replay it with: dyad-simulator \(seed) 1"
+    "seed \(seed): \(problem); replay it with: dyad-simulator \(isLettersOnly ? "--letters " : "")\(seed) 1"
 }
 
 var (failures, messages, frames) = (UInt64(0), 0, 0)
+var letters = LetterScenario.Tally()
 for seed in first..<first + count {
     trapReport = Bytes((report("trapped", seed: seed) + "\n").utf8)
     do {
+        letters.add(try LetterScenario.run(seed: seed))
+        if isLettersOnly { continue }
         let totals = try Scenario.run(seed: seed)
         (messages, frames) = (messages + totals.messages, frames + totals.frames)
         try FileScenario.run(seed: seed)
@@ -41,5 +46,9 @@ for seed in first..<first + count {
         failures += 1
     }
 }
-Descriptor.output.say("\(messages) messages in \(frames) frames\nseeds: \(count - failures) passed, \(failures) failed")
+if !isLettersOnly { Descriptor.output.say("\(messages) messages in \(frames) frames") }
+Descriptor.output.say(
+    "\(letters.letters) letters read, \(letters.survivors) of them after a crash or cut with their sender gone; "
+        + "\(letters.gaps) shown after a gap")
+Descriptor.output.say("seeds: \(count - failures) passed, \(failures) failed")
 exit(failures == 0 ? 0 : 1)
