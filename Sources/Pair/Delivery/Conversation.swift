@@ -26,7 +26,7 @@ final class Conversation {
     init(with contact: Contact.ID, stored: Letterboxes, context: Context) {
         self.contact = contact
         self.context = context
-        // It was checked when it was read from the store.
+        // Without its log a message may be shown again, which is better than a home that does not open.
         log = (try? ReadLog(stored.readLog)) ?? ReadLog()
     }
 

@@ -130,6 +130,9 @@ final class LetterReceiver {
         // Only a contact's daemon can make up for a gap, and only a send key has many writers to tell apart.
         if kind == .sendKey { letter.waitsForPredecessor = false } else { letter.from = nil }
         let id = letter.id
+        guard letter.content == .withdrawal || context.provenTime.unixTime(context.now) < letter.expires else {
+            return false
+        }
         lastTurn = nil
         conversation.noteLetter(of: letter.run, on: day)
         guard !conversation.log.contains(id) else { return false }
@@ -145,7 +148,7 @@ final class LetterReceiver {
             // It stands in for its message, so the next in line waits for what that one waited for.
             hold(letter, size: 0, isFromBeforeMove: isFromBeforeMove)
         case .message(let body):
-            guard !isWithdrawn, context.provenTime.unixTime(context.now) < letter.expires else { return false }
+            guard !isWithdrawn else { return false }
             hold(letter, size: body.count, isFromBeforeMove: isFromBeforeMove)
         }
         return true

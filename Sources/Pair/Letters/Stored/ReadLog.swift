@@ -13,6 +13,8 @@ struct ReadLog {
     }
 
     private static let unstoredRunLimit = 8
+    /// A stored range ends below 2^56, so the very last number is remembered only while the daemon runs.
+    private static let storable: Range<UInt64> = 0..<(1 << 56) - 1
 
     private var runs: [RunID: Run] = [:]
     /// Those of `runs` that have left no letter, oldest first.
@@ -30,6 +32,7 @@ struct ReadLog {
             if unstored.count > Self.unstoredRunLimit { runs[unstored.removeFirst()] = nil }
         }
         runs[run, default: Run(day: day)].numbers.insert(contentsOf: numbers)
+        halveIfOverLimit(run)
         keep(run, through: day)
         if !unstored.contains(run) { hasChanged = true }
     }
@@ -53,13 +56,23 @@ struct ReadLog {
 
     /// Forgets the oldest runs that exceed the limit.
     mutating func trim() {
-        var excess = runs.values.reduce(-LetterLimits.storedRanges) { $0 + $1.numbers.ranges.count }
+        var excess = runs.reduce(-LetterLimits.storedRanges) { sum, run in
+            unstored.contains(run.key) ? sum : sum + run.value.numbers.ranges.count
+        }
         guard excess > 0 else { return }
         for (id, run) in storedRuns {
             guard excess > 0 else { break }
             runs[id] = nil
             excess -= run.numbers.ranges.count
         }
+    }
+
+    /// Forgets the lower numbers of a run that is over the limit by itself, whether it is stored or not.
+    private mutating func halveIfOverLimit(_ run: RunID) {
+        guard let count = runs[run]?.numbers.ranges.count, count > LetterLimits.storedRanges,
+            let middle = runs[run]?.numbers.ranges[count / 2].lowerBound
+        else { return }
+        runs[run]?.numbers.remove(contentsOf: 0..<middle)
     }
 
     private mutating func keep(_ run: RunID, through day: Int64) {
@@ -79,7 +92,7 @@ struct ReadLog {
         for (id, run) in storedRuns {
             bytes.append(bigEndian: id)
             bytes.append(varint: UInt64(clamping: run.day))
-            bytes.append(ranges: Array(run.numbers.ranges))
+            bytes.append(ranges: run.numbers.ranges.map { $0.clamped(to: Self.storable) }.filter { !$0.isEmpty })
         }
         return bytes
     }

@@ -5,7 +5,7 @@ import Wire
 struct Letterboxes: Equatable {
     /// Oldest first.
     var own: [OwnLetterbox] = []
-    /// An encoded `ReadLog`.
+    /// An encoded `ReadLog`. A sender decides what it holds, so one that cannot be read must not fail the store.
     var readLog = Bytes()
 
     init(own: [OwnLetterbox] = []) { self.own = own }
@@ -14,7 +14,6 @@ struct Letterboxes: Equatable {
         own = try fields.all(LettersTag.ownLetterbox).map(OwnLetterbox.init)
         readLog = fields[LettersTag.readLog] ?? []
         guard own.count <= LetterLimits.letterboxes else { throw Malformed() }
-        _ = try ReadLog(readLog)
     }
 
     var fields: Fields {
