@@ -18,9 +18,10 @@ from links import OWN_NAMESPACE, Namespace
 
 TOOLS = Path(sys.executable).parent
 CROC = HERE.parent / ".tools/croc/bin/croc"
-# peers.txt pins the peers that come from PyPI, and scripts/croc.sh pins croc. These are Debian 12's.
+# peers.txt pins the peers that come from PyPI, and scripts/croc.sh and ntfy.sh pin theirs. These are Debian 12's.
 DEBIAN_VERSIONS = {
     "age": "1.1.1",
+    "curl": "7.88.1",
     "libnginx-mod-nchan": "1:1.3.6",
     "libsignal-protocol-c-dev": "2.3.3",
     "nginx-light": "1.22.1",

@@ -3,5 +3,5 @@
 set -euo pipefail
 
 tools=$(dirname "$0")/../.tools
-[[ -x $tools/bin/ntfy ]] || micromamba create -q -y -p "$tools" -c conda-forge ntfy &>/dev/null ||
+[[ -x $tools/bin/ntfy ]] || micromamba create -q -y -p "$tools" -c conda-forge ntfy=2.21.0 &>/dev/null ||
     echo "No ntfy, so some tests of wake-ups will skip. To run them, install micromamba." >&2
