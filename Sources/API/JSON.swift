@@ -72,7 +72,11 @@ package enum JSON: Sendable {
 
     private static func write(_ text: String, to bytes: inout Bytes) {
         bytes.append(0x22)
-        if text.utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7f && $0 != 0x22 && $0 != 0x5c }) {
+        var text = text
+        let isPlain = text.withUTF8 { utf8 in
+            utf8.allSatisfy { $0 >= 0x20 && $0 < 0x7f && $0 != 0x22 && $0 != 0x5c }
+        }
+        if isPlain {
             bytes += text.utf8
         } else {
             for scalar in text.unicodeScalars {

@@ -28,7 +28,7 @@ package enum Effect {
     /// This many new queues will be used in a moment, so connections for them can be made now. It may be ignored.
     case expectQueues(count: Int, on: RelayAddress)
     /// Carry it out once, and `finish` it.
-    case run(Errand)
+    indirect case run(Errand)
     case cancel(Errand.ID)
     /// A send key has come or gone. A contact's bells change only with the mailboxes that are polled.
     case bellsChanged
@@ -36,7 +36,8 @@ package enum Effect {
 }
 
 package enum Notice {
-    case paired(Contact)
+    /// Indirect, or every effect would be as large as a contact.
+    indirect case paired(Contact)
     /// For the invitation or the join of that name.
     case pairingFailed(name: String, PairingFailure)
     case security(SecurityEvent, name: String)

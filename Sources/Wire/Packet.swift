@@ -15,6 +15,8 @@ package struct Packet: Equatable {
         package struct Flags: OptionSet, Sendable {
             package let rawValue: UInt8
             package init(rawValue: UInt8) { self.rawValue = rawValue }
+            /// The standard library's is not specialised, and took a tenth of a sending daemon's time.
+            package init(arrayLiteral members: Self...) { rawValue = members.reduce(0) { $0 | $1.rawValue } }
 
             package static let first = Self(rawValue: 1)
             package static let last = Self(rawValue: 2)
