@@ -19,6 +19,14 @@ enum ProxyHint {
         run.warn("\(name) is set, but dyad has no proxy and connects directly; to use it, run '\(remedy(for: value))'")
     }
 
+    /// `post` has no home, and so no setting.
+    static func giveForPost(_ run: Invocation) {
+        guard System.environment("DYAD_PROXY") == nil,
+            let name = variables.first(where: { System.environment($0) != nil })
+        else { return }
+        run.warn("\(name) is set, but post obeys only DYAD_PROXY and connects directly; set that to a proxy, or to off")
+    }
+
     /// Only an address that has been parsed is repeated, since the rest may hold a password.
     private static func remedy(for value: String) -> String {
         let scheme = value.trimmed.lowercased().hasPrefix("socks") ? "socks5h" : "http"

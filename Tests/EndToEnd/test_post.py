@@ -254,3 +254,11 @@ def test_everything_goes_through_the_proxy_on_a_circuit_for_each_queue(lab, rela
     assert down.fails(3, "post", "hi", "--timeout", "1s") == "proxy-unreachable"
     assert runner(lab, key, DYAD_PROXY="socks5://localhost").fails(2, "post", "hi") == "bad-proxy"
     assert key.take(relay) == [0, 0]
+
+
+def test_a_proxy_that_post_does_not_obey_is_pointed_out(lab, relay):
+    key, other = Key(relay.address), f"http://me:hunter2@127.0.0.1:{free_port()}"
+    said = runner(lab, key, HTTPS_PROXY=other).run("post", "hi").stderr
+    assert "HTTPS_PROXY is set" in said and "DYAD_PROXY" in said and "hunter2" not in said
+    assert runner(lab, key, HTTPS_PROXY=other, DYAD_PROXY="off").run("post", "hi").stderr == ""
+    assert key.take(relay) == [2, 2]

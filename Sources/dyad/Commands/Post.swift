@@ -14,8 +14,8 @@ extension Command {
             DYAD_KEY or --key-file, and never from an argument. Give up to \(SendKey.countLimit) keys to write to several receivers.
             A letter holds up to 250,000 bytes, and waits at the relay for up to 7 days. Status 0 means that it was left
             for every key, not that anyone has read it. A relay that is unreachable or full is tried again for about \(Poster.patience.seconds)s,
-            or until --timeout. Connections go through DYAD_PROXY, if it is set. Other users can see TEXT in the process
-            list, so post secrets by standard input.
+            or until --timeout. Connections go through DYAD_PROXY if it is set, and are otherwise direct, whatever a home's
+            proxy setting says. Other users can see TEXT in the process list, so post secrets by standard input.
             """,
         options: [
             Option("key-file", "FILE", help: "read the keys from FILE, and not from DYAD_KEY"),
@@ -51,6 +51,7 @@ private final class Posting {
         if let address = try Setting.environmentProxy(), address != "off" { proxy = try Proxy(address) }
         let label = try Self.label(run)
         poster = try Poster(keys: Self.keys(run), from: label, proxy: proxy, deadline: run.deadline, warn: run.warn)
+        ProxyHint.giveForPost(run)
     }
 
     private static func keys(_ run: Invocation) throws(Failure) -> [SendKey] {
