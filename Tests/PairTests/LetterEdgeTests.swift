@@ -75,6 +75,19 @@ import Wire
         #expect(try pair.converses(within: .seconds(5)))
     }
 
+    @Test func aLetterThatIsDueWithItsPredecessorFollowsNoGap() {
+        var sorter = LetterSorter()
+        let start = Instant(milliseconds: 0)
+        let letters = [
+            Letter(run: 1, number: 2, predecessor: 1, sent: 0, expires: 60, content: .message([])),
+            Letter(run: 1, number: 1, waitsForPredecessor: true, sent: 0, expires: 60, content: .message([])),
+        ]
+        for letter in letters { sorter.add(letter, isFromBeforeMove: false, at: start) }
+        let due = sorter.takeDue(at: start + .seconds(11), provenTime: 11) { _ in false }.due
+        #expect(due.map(\.held.letter.number) == [1, 2])
+        #expect(due.map(\.isAfterGap) == [false, false])
+    }
+
     @Test func aLogThatCannotBeReadIsDroppedAndTheHomeOpens() throws {
         let pair = try Pair()
         try pair.joiner.act { try $0.orderedPeers[0].store { $0.letters.incoming.readLog = [0xff] } }

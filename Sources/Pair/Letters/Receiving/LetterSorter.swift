@@ -74,6 +74,10 @@ struct LetterSorter {
                 next += 1
             }
         }
+        // A letter may have given up on a predecessor that turned out to be due as well.
+        for (index, due) in turn.due.enumerated() where due.held.predecessor.map(taken.contains) == true {
+            turn.due[index].isAfterGap = false
+        }
         turn.due = Self.inOrderOfNumbers(turn.due)
         for id in taken { held[id] = nil }
         for (id, entry) in held where !entry.isLookedFor {
