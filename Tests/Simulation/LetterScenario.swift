@@ -118,7 +118,7 @@ package final class LetterScenario {
     func send(from person: Correspondent, count: Int, asLetters: Bool) {
         // A message that is too long for a letter leaves a gap.
         let bodies = (0..<count).map { _ in
-            let isTooLong = !asLetters && dice.below(150) == 0
+            let isTooLong = !asLetters && dice.chance(percent: 5)
             return isTooLong ? Bytes(repeating: 1, count: Letter.bodyLimit + 1) : dice.bytes(dice.below(40))
         }
         try? person.node.act { device in
