@@ -9,6 +9,8 @@ RELEASE = -c release --static-swift-stdlib $(LINK) -Xswiftc -cross-module-optimi
 # time; ASAN_OPTIONS overrides them.
 ASAN = --scratch-path .build/asan --sanitize=address -Xswiftc -use-ld=lld
 ASAN_RUN = ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0:detect_stack_use_after_return=0:$$ASAN_OPTIONS"
+# See the end of Package.swift.
+OPTIMISED = DYAD_OPTIMISE_PROTOCOL=1
 DEBUG = -debug-info-format none $(SWIFT_FLAGS)
 # `make check` leaves out the unit tests that play many histories, which are slow without optimisation.
 SLOW_UNIT_TESTS = InterruptionTests RoguePeerTests seededHistories aFaultAtAnyWrite aWeekOfSilence lostFiles \
@@ -52,9 +54,9 @@ check: .venv/ready
 test: build releases model .venv/ready
 	@scripts/packages.sh test
 	@scripts/ntfy.sh
-	$(SWIFT) build --build-tests $(ASAN) $(SWIFT_FLAGS)
+	$(OPTIMISED) $(SWIFT) build --build-tests $(ASAN) $(SWIFT_FLAGS)
 	@$(ASAN_RUN) scripts/openssl.sh .build/asan/debug
-	$(ASAN_RUN) DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test $(ASAN) --skip-build --disable-xctest
+	$(OPTIMISED) $(ASAN_RUN) DYAD_BIN="$(CURDIR)/.build/release" $(SWIFT) test $(ASAN) --skip-build --disable-xctest
 	printf '%s 250\n' 0 250 | xargs -L 1 -P 2 .build/release/dyad-simulator
 	.venv/bin/pytest -q -n 6
 

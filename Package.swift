@@ -64,3 +64,13 @@ let package = Package(
         .testTarget(name: "RelayTests", dependencies: ["dyad-relay", "Net", "Support"]),
     ]
 )
+
+// `make test` optimises these within its debug build, since the unit tests spend most of their time simulating.
+if Context.environment["DYAD_OPTIMISE_PROTOCOL"] != nil {
+    let modules = [
+        "Basics", "Primitives", "Noise", "Ratchet", "Wire", "Pair", "Node", "Services", "Support", "Simulation",
+    ]
+    for target in package.targets where modules.contains(target.name) {
+        target.swiftSettings = [.unsafeFlags(["-O"])]
+    }
+}
