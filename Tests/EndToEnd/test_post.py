@@ -196,6 +196,20 @@ def test_the_first_copy_follows_a_spare_that_was_cut_or_is_large(lab, proxy):
     assert stored[3:] == [SPARE, FIRST]
 
 
+def test_a_large_letter_is_sent_once_through_a_proxy_that_takes_it_at_once_and_passes_it_on_slowly(lab, relay, proxy):
+    key = Key(proxy.address)
+    spares = key.queues(proxy.address, SPARE)
+
+    def behave(exchange):
+        if any(queue.encode() in exchange.head for queue in spares):
+            time.sleep(10)  # A small request is given up after 8 s.
+        return forward(exchange)
+
+    proxy.behaviour = behave
+    assert runner(lab, key).run("post", "--timeout", "30s", input=bytes(250_000)).stderr == ""
+    assert key.take(relay, proxy.address) == [1, 1]
+
+
 def test_a_batch_that_a_proxy_finds_too_large_is_halved(lab, relay, proxy):
     key = Key(proxy.address)
     proxy.behaviour = lambda exchange: exchange.write(answer(413)) if len(exchange.body) > 20_000 else forward(exchange)

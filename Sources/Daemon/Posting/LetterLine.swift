@@ -59,7 +59,7 @@ final class LetterLine {
             for letter in letters {
                 Batch.append(letter.blob(for: connection.mailbox, of: letterbox, entropy: SystemEntropy()), to: &batch)
             }
-            connection.client.send(batch) { [unowned self] problem in
+            connection.client.send(letters: batch) { [unowned self] problem in
                 problems[queue] = problem ?? clockProblem(on: connection).map { RelayProblem(failure: $0) }
                 unanswered -= 1
                 if unanswered == 0 { completion(problems) }

@@ -30,7 +30,7 @@ final class ErrandRunner {
             var batch = Bytes()
             for blob in blobs { Batch.append(blob, to: &batch) }
             client.dial(as: .upload)
-            client.send(batch) { [self] problem in
+            client.send(letters: batch) { [self] problem in
                 finish(
                     errand.id, on: client, problem.map { .failed($0.failure) } ?? .answered(relayTime: client.relayTime)
                 )

@@ -32,9 +32,15 @@ final class QueueClient {
 
     func close() { http.close() }
 
-    func send(_ batch: Bytes, then completion: @escaping (RelayProblem?) -> Void) {
+    /// A proxy may swallow the batch at once and pass it on slowly, which looks like silence. So a second is allowed
+    /// for each 8 kB.
+    func send(letters batch: Bytes, then completion: @escaping (RelayProblem?) -> Void) {
+        send(batch, allowance: .seconds(batch.count / 8000), then: completion)
+    }
+
+    func send(_ batch: Bytes, allowance: Duration = .zero, then completion: @escaping (RelayProblem?) -> Void) {
         let headers = headers + [("Content-Type", "application/octet-stream")]
-        request("/v1/send", headers: headers, body: batch, wait: .zero) { [relay] result in
+        request("/v1/send", headers: headers, body: batch, wait: allowance) { [relay] result in
             switch result {
             case .success(let response): completion(response.status == 204 ? nil : RelayProblem(response, from: relay))
             case .failure(let problem): completion(problem)
