@@ -73,6 +73,10 @@ extension SecurityEvent {
             "a device with \(name)'s pair key but another identity was refused; the key has leaked, so remove \(name) and pair again"
         case .codeExhausted:
             "the code for \(name) was revoked, because \(Limits.pairingAttempts) attempts to join were begun and not finished; someone else may have it"
+        case .wrongGuess:
+            "a device tried the short code for \(name) with wrong words; if nobody has misheard them, someone is guessing"
+        case .relayImpostor:
+            "the relay in the short code for \(name) answered with another TLS key than the inviter knows; someone may stand in between"
         case .identityUsedTwice:
             "this identity is in use twice: \(name) has also talked to a running copy of this home, which can take your messages; stop that copy, or if it is not yours, run 'dyad wipe' and pair again"
         case .contactUsedTwice:
@@ -105,6 +109,11 @@ extension PairingFailure {
                 .refused, .codeRevoked,
                 "this code was revoked, because \(Limits.pairingAttempts) attempts to join were begun and not finished",
                 remedy: "someone else may have it; make a new one with 'dyad invite', and send it by another way")
+        case .guessed:
+            Failure(
+                .refused, .codeRevoked,
+                "this code was revoked, because wrong words were tried \(ShortOffer.guessLimit) times",
+                remedy: "make a new one with --short; if nobody misheard the words, someone is guessing")
         case .clocksDiffer(let skew):
             Failure(
                 .failed, .clockSkew,

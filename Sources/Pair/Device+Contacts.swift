@@ -12,7 +12,8 @@ extension Device {
     /// A new pairing code for a name revokes an unused older one, even if it then cannot be stored. The first relay
     /// ever given becomes the default.
     package func invite(
-        _ name: String, relays: [RelayAddress], flags: PairingCode.Flags = [], life: Duration = PairingCode.defaultLife
+        _ name: String, relays: [RelayAddress], flags: PairingCode.Flags = [], life: Duration = PairingCode.defaultLife,
+        isShort: Bool = false
     ) throws(DeviceError) -> Invitation {
         let older = openInvitation(named: name)
         let name = try freeName(name, exceptFor: older)
@@ -24,7 +25,7 @@ extension Device {
         let pairingCode = PairingCode(
             flags: flags, expires: now.unixTime + life.seconds, psk: context.entropy.secret(),
             inviterKey: pairings.identity.publicKey, relays: relays.distinct)
-        let invitation = Invitation(name: name, pairingCode: pairingCode)
+        let invitation = Invitation(name: name, pairingCode: pairingCode, isShort: isShort)
         if let older { try storing(older.revoke()) }
         try storing(
             context.commit {

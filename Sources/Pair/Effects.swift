@@ -71,12 +71,18 @@ package enum SecurityEvent: String, Sendable {
     case identityUsedTwice = "identity-used-twice"
     /// Two daemons run with the contact's.
     case contactUsedTwice = "contact-used-twice"
+    /// Someone has tried a short code's nameplate with other words.
+    case wrongGuess = "wrong-guess"
+    /// A relay that could not be verified had another TLS key than the pairing code names.
+    case relayImpostor = "relay-impostor"
 }
 
 package enum PairingFailure: Equatable, Sendable {
     case used, revoked, expired, wrongKey, hybridRequired, noCommonVersion, refused
     /// The pairing code was revoked because too many handshakes were begun and not finished.
     case exhausted
+    /// The pairing code was revoked because its short code was guessed at too often.
+    case guessed
     /// Our clock is so far ahead of the inviter's, or behind it, that the two would never use the same queues.
     case clocksDiffer(by: Duration)
 }

@@ -182,8 +182,8 @@ final class Peer: Party {
         case .notice:
             guard let notice = try? LetterNotice(Fields(envelope.payload)) else { return }
             letters.receiver.heard(notice, by: mailbox.relay)
-        case .letter:
-            break  // It belongs in a letterbox's queues, under another key.
+        case .letter, .shortCode:
+            break  // They belong in other queues, under other keys.
         }
     }
 

@@ -38,6 +38,16 @@ package enum SHA256 {
     }
 }
 
+package enum SHA512 {
+    package static let size = 64
+    package static let blockSize = 128
+
+    /// For input and output that are both secret.
+    package static func hash(_ input: Secret) -> Secret {
+        Secret(count: size) { output in _ = input.withBytes { crypto_hash_sha512(output, $0, UInt64(input.count)) } }
+    }
+}
+
 /// HMAC-SHA256. OpenSSL's uses the processor's SHA instructions, and libsodium's does not.
 package enum HMAC {
     // A fetched algorithm is immutable, and safe to share between threads.

@@ -18,6 +18,7 @@ package struct Envelope: Equatable {
         case reset = 3
         case letter = 4
         case notice = 5
+        case shortCode = 6
     }
 
     /// The largest sealed part. With the salt and the tag it fits a relay's 256 KiB.

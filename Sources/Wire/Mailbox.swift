@@ -44,5 +44,10 @@ package struct Mailbox: Hashable, Sendable {
         queue = HKDF.key(from: key, label: label, context: context + relay.authority.utf8).revealed
     }
 
+    init(_ relay: RelayAddress, queue: Bytes) {
+        self.relay = relay
+        self.queue = queue
+    }
+
     package func hash(into hasher: inout Hasher) { queue.withUnsafeBytes { hasher.combine(bytes: $0) } }
 }

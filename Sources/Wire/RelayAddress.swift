@@ -26,7 +26,17 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
         token = nil
     }
 
+    private init(locationOf other: Self) {
+        host = other.host
+        port = other.port
+        prefix = other.prefix
+        pin = nil
+        token = nil
+    }
+
     package var isLocal: Bool { port == 0 }
+
+    package var withoutPinAndToken: Self { Self(locationOf: self) }
 
     /// Takes an address as it was pasted: wrapped, or in quotes or angle brackets.
     package init(_ pasted: String) throws(Failure) {

@@ -5,8 +5,10 @@ import subprocess
 
 from harness import BIN, ROOT
 
-LAYERS = "CSystem Basics Reference Primitives Noise Ratchet Wire Pair Node Services Vault Net API Daemon DyadKit dyad"
-WITHOUT_IO = ["Noise", "Ratchet", "Wire", "Pair", "Node", "Services"]
+LAYERS = (
+    "CSystem Basics Reference Primitives Noise Ratchet CPace Wire Pair Node Services Vault Net API Daemon DyadKit dyad"
+)
+WITHOUT_IO = ["Noise", "Ratchet", "CPace", "Wire", "Pair", "Node", "Services"]
 SYSTEM_MODULES = {"Glibc", "Synchronization"}
 # The compiler calls these for arrays and copies, and the last two come with a function of Basics that it may inline.
 PURE_CALLS = {

@@ -41,9 +41,9 @@ final class Inviting: Party {
     private var secondsLeft: Int64 { invitation.pairingCode.expires - context.now.unixTime }
 
     /// The revocation holds from now on even if this throws, and `advance` then tries the disk again.
-    func revoke() throws(Failure) {
+    func revoke(because reason: PairingFailure = .revoked) throws(Failure) {
         invitation.state = .revoked
-        context.report(.pairingFailed(name: invitation.name, .revoked))
+        context.report(.pairingFailed(name: invitation.name, reason))
         context.schedule(self)
         try context.commit { $0.put(invitation) }
     }

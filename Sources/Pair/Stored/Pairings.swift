@@ -15,9 +15,12 @@ package struct Invitation: Equatable {
     package internal(set) var state = State.open
     /// How many handshakes it has answered while open, once that is more than one.
     var attempts = 0
+    /// A short code stands in for its pairing code, which is never shown.
+    package let isShort: Bool
 
-    init(name: String, pairingCode: PairingCode) {
+    init(name: String, pairingCode: PairingCode, isShort: Bool = false) {
         self.name = name
+        self.isShort = isShort
         self.pairingCode = pairingCode
     }
 
@@ -25,7 +28,9 @@ package struct Invitation: Equatable {
         guard let pairingCode = try? PairingCode(bytes: fields.bytes(InvitationTag.pairingCode)) else {
             throw Malformed()
         }
-        self.init(name: try fields.text(InvitationTag.name), pairingCode: pairingCode)
+        self.init(
+            name: try fields.text(InvitationTag.name), pairingCode: pairingCode,
+            isShort: fields.flag(InvitationTag.isShort))
         attempts = Int(min(try fields.optionalNumber(InvitationTag.attempts) ?? 0, UInt64(Limits.pairingAttempts)))
         if fields.flag(InvitationTag.isRevoked) { state = .revoked }
         if let attempt = fields[InvitationTag.burningAttempt] {
@@ -43,6 +48,7 @@ package struct Invitation: Equatable {
             fields.add(InvitationTag.burningKey, key)
         }
         fields.add(InvitationTag.attempts, number: attempts > 0 ? UInt64(attempts) : nil)
+        fields.add(InvitationTag.isShort, flag: isShort)
         return fields
     }
 }
@@ -215,6 +221,7 @@ private enum InvitationTag: UInt64, FieldTag {
     case burningAttempt = 4
     case burningKey = 5
     case attempts = 6
+    case isShort = 7
 }
 
 private enum SettingTag: UInt64, FieldTag {
