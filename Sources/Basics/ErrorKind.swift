@@ -128,6 +128,7 @@ extension ErrorKind {
     package static let relayBadAnswer = Self(name: "relay-bad-answer")
     package static let relayBusy = Self(name: "relay-busy")
     package static let relayFull = Self(name: "relay-full")
+    package static let relayImpostor = Self(name: "relay-impostor")
     package static let relayLimit = Self(name: "relay-limit")
     package static let relayNotHTTPS = Self(name: "relay-not-https")
     package static let relayNotTLS = Self(name: "relay-not-tls")
@@ -166,4 +167,5 @@ extension ErrorKind {
     package static let wrongKindOfCode = Self(name: "wrong-kind-of-code")
     package static let wrongPhrase = Self(name: "wrong-phrase")
     package static let wrongPin = Self(name: "wrong-pin")
+    package static let wrongWords = Self(name: "wrong-words")
 }

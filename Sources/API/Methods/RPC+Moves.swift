@@ -13,18 +13,21 @@ extension RPC {
         /// In seconds.
         package var ttl: Int?
         package var requirePQ = false
+        /// The result's code is then four words, and `ttl` is their life.
+        package var short = false
         package var passcode: Passcode?
 
         package init() {}
 
         package init(
             relays: [String] = [], noRelay: Bool = false, ttl: Int? = nil, requirePQ: Bool = false,
-            passcode: Passcode? = nil
+            short: Bool = false, passcode: Passcode? = nil
         ) {
             self.relays = relays
             self.noRelay = noRelay
             self.ttl = ttl
             self.requirePQ = requirePQ
+            self.short = short
             self.passcode = passcode
         }
 
@@ -33,6 +36,7 @@ extension RPC {
             coder.flag("no_relay", &noRelay)
             coder.count("ttl", &ttl)
             coder.flag("require_pq", &requirePQ)
+            coder.flag("short", &short)
             coder.passcode(&passcode)
         }
     }
@@ -43,17 +47,24 @@ extension RPC {
         package static let passcodeRule = PasscodeRule.ifGuardingKeys
         package typealias Result = Move
 
+        /// A long one or a short one.
         package var pairingCode = ""
         package var force = false
         package var requirePQ = false
+        /// For a short code that names none: `HOST[:PORT][/PREFIX]`, or a whole address.
+        package var relay: String?
         package var passcode: Passcode?
 
         package init() {}
 
-        package init(pairingCode: String, force: Bool = false, requirePQ: Bool = false, passcode: Passcode? = nil) {
+        package init(
+            pairingCode: String, force: Bool = false, requirePQ: Bool = false, relay: String? = nil,
+            passcode: Passcode? = nil
+        ) {
             self.pairingCode = pairingCode
             self.force = force
             self.requirePQ = requirePQ
+            self.relay = relay
             self.passcode = passcode
         }
 
@@ -61,6 +72,7 @@ extension RPC {
             coder.text("code", &pairingCode, .pairingCode)
             coder.flag("force", &force)
             coder.flag("require_pq", &requirePQ)
+            coder.text("relay", &relay, .relay)
             coder.passcode(&passcode, prefix: "vault_")
         }
     }
@@ -176,6 +188,8 @@ extension RPC {
         package var message = ""
         /// Why it has paused or failed.
         package var error: Failure?
+        /// Only in the answer to `move.receive`: what the old device must do before a short code can work.
+        package var warning: String?
         private var withholdsPairingCode = false
 
         package init() {}
@@ -219,6 +233,7 @@ extension RPC {
             }
             coder.member("message", &message)
             if state != .noMove { coder.member("error", &error) }
+            coder.memberIfPresent("warning", &warning)
         }
     }
 }

@@ -14,12 +14,14 @@ extension RPC {
         package var requirePQ = false
         /// Asks for a `PairingOutcome` notification. Hanging up before it revokes the pairing code.
         package var wait = false
+        /// The result's code is then four words, and `ttl` is their life.
+        package var short = false
 
         package init() {}
 
         package init(
             contact: String, relays: [String] = [], noRelay: Bool = false, ttl: Int? = nil, exclusive: Bool = false,
-            requirePQ: Bool = false, wait: Bool = false
+            requirePQ: Bool = false, wait: Bool = false, short: Bool = false
         ) {
             self.contact = contact
             self.relays = relays
@@ -28,6 +30,7 @@ extension RPC {
             self.exclusive = exclusive
             self.requirePQ = requirePQ
             self.wait = wait
+            self.short = short
         }
 
         package mutating func declare(to coder: inout ParameterCoder) {
@@ -38,19 +41,23 @@ extension RPC {
             coder.flag("exclusive", &exclusive)
             coder.flag("require_pq", &requirePQ)
             coder.flag("wait", &wait)
+            coder.flag("short", &short)
         }
 
         package struct Result: JSONObject {
             package var pairingCode = ""
             package var expires: Int64 = 0
             package var contact = ""
+            /// What the joiner must do before a short code can work.
+            package var warning: String?
 
             package init() {}
 
-            package init(pairingCode: String, expires: Int64, contact: String) {
+            package init(pairingCode: String, expires: Int64, contact: String, warning: String? = nil) {
                 self.pairingCode = pairingCode
                 self.expires = expires
                 self.contact = contact
+                self.warning = warning
             }
 
             package mutating func declare(to coder: inout ObjectCoder) {
@@ -58,6 +65,7 @@ extension RPC {
                 coder.member("code", &pairingCode)
                 coder.member("expires", &expires)
                 coder.member("contact", &contact)
+                coder.memberIfPresent("warning", &warning)
             }
         }
     }
@@ -98,21 +106,26 @@ extension RPC {
         package typealias Result = Paired
 
         package var contact = ""
+        /// A long one or a short one.
         package var pairingCode = ""
         package var requirePQ = false
+        /// For a short code that names none: `HOST[:PORT][/PREFIX]`, or a whole address.
+        package var relay: String?
 
         package init() {}
 
-        package init(contact: String, pairingCode: String, requirePQ: Bool = false) {
+        package init(contact: String, pairingCode: String, requirePQ: Bool = false, relay: String? = nil) {
             self.contact = contact
             self.pairingCode = pairingCode
             self.requirePQ = requirePQ
+            self.relay = relay
         }
 
         package mutating func declare(to coder: inout ParameterCoder) {
             coder.text("contact", &contact, .newName)
             coder.text("code", &pairingCode, .pairingCode)
             coder.flag("require_pq", &requirePQ)
+            coder.text("relay", &relay, .relay)
         }
     }
 
