@@ -1,12 +1,14 @@
 """The client in Tests/SecondClient reproduces every wire vector."""
 
 import json
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from harness import ROOT
 from kyber_py.ml_kem import ML_KEM_768
-from SecondClient import addressing, handshake, letters, safes, sealed
+from SecondClient import addressing, cpace, handshake, letters, safes, sealed, short
 from SecondClient.addressing import Code, Relay
 from SecondClient.handshake import InviterAttempt, JoinerAttempt, Secrets, Side, read_frame
 from SecondClient.letterboxes import FIRST_QUEUE, SPARE_QUEUE, Letterbox, SendKey
@@ -268,3 +270,52 @@ def test_letter(v):
     assert letters.unseal(box, letters.unwrap(box, queue, blob)) == letter
     with pytest.raises(ValueError, match="does not open"):
         letters.unseal(replace(box, day=box.day + 1), sealed_letter)
+
+
+@each("short-code")
+def test_short_code(v):
+    words = short.ShortCode(v["nameplate"], v["password"], Relay.parse(v["relay"]).place if v["relay"] else "")
+    assert (words.text, short.ShortCode.parse(v["text"])) == (v["text"], words)
+    channel = words.channel(v["purpose"])
+    assert (channel.authority.decode(), channel.identifier) == (v["authority"], v.channel_identifier)
+    assert (channel.queue("inviter"), channel.queue("joiner")) == (v.queue_to_inviter, v.queue_to_joiner)
+
+    joiner = short.JoinerSession(channel, words.password, v.id, v.joiner_randomness)
+    assert joiner.first.encode() == v.first
+    assert channel.wrap("inviter", joiner.first, v.salt) == v.blob
+    inviter = short.InviterSession(channel, words.password, v.inviter_seed, channel.unwrap("inviter", v.blob))
+    assert inviter.second.encode() == v.second
+    third = joiner.confirm(inviter.second)
+    assert third.encode() == v.third
+    assert inviter.is_confirmed_by(third)
+    assert not short.InviterSession(channel, words.password ^ 1, v.inviter_seed, third).is_confirmed_by(third)
+    code = joiner.open(short.Frame.decode(v.fourth))
+    assert (code.encode(), inviter.fourth(code).encode()) == (v.pairing_code, v.fourth)
+    assert inviter.refusal(short.WRONG_WORDS).encode() == v.refusal
+    with pytest.raises(ValueError, match="flags"):
+        joiner.open(inviter.fourth(replace(code, flags=code.flags ^ addressing.MOVING)))
+
+
+@pytest.fixture
+def draft():
+    """The vectors of the CPace draft, which are not part of this repository."""
+    if not (folder := os.environ.get("DYAD_PUBLIC_VECTORS")):
+        pytest.skip("needs DYAD_PUBLIC_VECTORS")
+    return json.loads(Path(folder, "cpace-ristretto255.json").read_bytes(), object_hook=Vector)
+
+
+def test_cpace(draft):
+    v = draft["G_Coffee25519"]
+    assert cpace.generator(v.PRS, v.CI, v.sid) == v.g
+    assert (cpace.multiply(v.ya, v.g), cpace.multiply(v.yb, v.g)) == (v.Ya, v.Yb)
+    assert cpace.multiply(v.ya, v.Yb) == cpace.multiply(v.yb, v.Ya) == v.K
+    assert cpace.isk(v.sid, v.K, v.Ya, v.Yb, v.ADa, v.ADb) == v.ISK_IR
+
+
+def test_cpace_points(draft):
+    points = draft["G_Coffee25519_points"]
+    v = points["Valid"]
+    assert cpace.multiply(v.s, v.X) == bytes.fromhex(v["G.scalar_mult_vfy(s,X)"])
+    for name in "Invalid Y1", "Invalid Y2":
+        with pytest.raises(ValueError, match="does not decode"):
+            cpace.multiply(v.s, bytes.fromhex(points[name]))

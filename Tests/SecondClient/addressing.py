@@ -12,8 +12,8 @@ from .notation import ZERO_NONCE, Reader, base32, decrypt, digits, from_base32, 
 
 Role = Literal["inviter", "joiner"]
 OTHER: dict[Role, Role] = {"inviter": "joiner", "joiner": "inviter"}
-HYBRID_REQUIRED = 2
-RATCHET, HANDSHAKE, RESET, LETTER, NOTICE = 1, 2, 3, 4, 5
+EXCLUSIVE, HYBRID_REQUIRED, MOVING = 1, 2, 4
+RATCHET, HANDSHAKE, RESET, LETTER, NOTICE, SHORT_CODE = 1, 2, 3, 4, 5, 6
 SIZES = [256, 1024, *range(4096, 258_048 + 1, 4096)]
 ADDRESS = re.compile(r"https://(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d+))?((?:/[\w.~%+@:-]+)*)/?(?:#(.*))?", re.A | re.I)
 
@@ -41,9 +41,12 @@ class Relay:
     def authority(self) -> bytes:
         return f"{self.host}:{self.port}".encode()
 
+    @property
+    def place(self) -> str:
+        return self.host + ("" if self.port == 443 else f":{self.port}") + self.prefix
+
     def encode(self) -> bytes:
-        place = self.host + ("" if self.port == 443 else f":{self.port}") + self.prefix
-        return sized(place.encode()) + sized(self.pin) + sized(self.token.encode())
+        return sized(self.place.encode()) + sized(self.pin) + sized(self.token.encode())
 
 
 def read_relays(reader: Reader) -> tuple[Relay, ...]:
