@@ -36,6 +36,7 @@ for seed in first..<first + count {
         let totals = try Scenario.run(seed: seed)
         (messages, frames) = (messages + totals.messages, frames + totals.frames)
         try FileScenario.run(seed: seed)
+        try ShortCodeScenario.run(seed: seed)
         switch seed % 3 {
         case 0: try MoveScenario.run(seed: seed / 3)
         case 1: _ = try SealingScenario.run(seed: seed / 3)
