@@ -7,6 +7,17 @@ package enum WordList {
         word.utf8.allSatisfy { $0 < 0x80 } ? words.firstIndex(of: word) : nil
     }
 
+    /// The place of a whole word, or else of the one that starts with these four or more letters.
+    package static func indexOfWord(startingWith start: String) -> Int? {
+        guard let index = indexByHead[Array(start.utf8.prefix(headLength))] else { return nil }
+        return words[index].utf8.starts(with: start.utf8) ? index : nil
+    }
+
+    /// No two words share their first four letters.
+    private static let headLength = 4
+    private static let indexByHead = Dictionary(
+        uniqueKeysWithValues: words.enumerated().map { (Array($1.utf8.prefix(headLength)), $0) })
+
     private static let text = """
         abandon ability able about above absent absorb abstract absurd abuse access accident account accuse achieve
         acid acoustic acquire across act action actor actress actual adapt add addict address adjust admit adult

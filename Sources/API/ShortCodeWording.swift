@@ -1,0 +1,46 @@
+import Basics
+import Wire
+
+/// Both the command line and the daemon read short codes, and they say the same of a bad one.
+extension ShortCodeError {
+    package var failure: Failure {
+        let again = "check the words with whoever gave them to you; no guess has been spent"
+        let (kind, cause, remedy): (ErrorKind, String, String) =
+            switch self {
+            case .missing:
+                (
+                    .codeMissing, "there is no short code in that text",
+                    "give the four words that 'dyad invite --short' printed"
+                )
+            case .wordCount(let count):
+                (
+                    count < ShortCode.wordCount ? .codeCut : .codeMistyped,
+                    "a short code has four words, and this has \(count)", again
+                )
+            case .unknownWords(let places): (.codeMistyped, Self.naming(unknown: places), again)
+            case .checksum:
+                (.codeMistyped, "the four words fail their checksum: one is wrong, or they are out of order", again)
+            case .badRelay:
+                (
+                    .codeBadRelay, "what follows the @ in the short code is not a relay",
+                    "write it as HOST, HOST:PORT or [IPV6]:PORT, with any /PREFIX and no pin or token"
+                )
+            case .ambiguous:
+                (
+                    .codeAmbiguous, "that text can be read as more than one short code",
+                    "give only the four words, and the @RELAY if there is one"
+                )
+            case .tooLong: (.codeTooLong, "that text is over 256 KiB", "paste only the code")
+            }
+        return Failure(.usage, kind, cause, remedy: remedy)
+    }
+
+    private static func naming(unknown places: [Int]) -> String {
+        let numbers = places.map { String($0 + 1) }
+        guard let last = numbers.last, numbers.count > 1 else {
+            return "word \(numbers.joined()) of the short code is not in the word list"
+        }
+        return
+            "words \(numbers.dropLast().joined(separator: ", ")) and \(last) of the short code are not in the word list"
+    }
+}
