@@ -40,6 +40,13 @@ enum Documentation {
         page.list(commands)
         page.section("Options")
         page.list(Settings.options)
+        page.section("Guests")
+        page.paragraph(
+            """
+            With --token-file, a token's holder can open a queue to clients that have no token, either to send to or
+            to fetch from. 'dyad invite --short' does so for two queues. Each stays open for 15 minutes, holds 16 KiB
+            at a time, and counts against the holder's share.
+            """)
         page.section("Signals")
         page.list([
             ("SIGHUP", "reload the certificate, key and tokens, and keep the old ones on error"),

@@ -37,9 +37,10 @@ final class HTTPResponder {
     private var body = BodyReader(.length(0))
     private var upload: Upload?
     /// That of the request which is being served.
-    private var share: Share?
-    /// The body of a request about wake-ups.
-    private var wakeIDs = Bytes()
+    private var caller = Request.Caller()
+    /// The body of a request about wake-ups, or of a guest's send. The connection is charged for it, so that guests who
+    /// never finish take nothing from the opener's share.
+    private var shortBody = Bytes()
     private var keepsAlive = true
     private var isHead = false
     private var hasAnswered = false
@@ -62,7 +63,8 @@ final class HTTPResponder {
     var isBetweenRequests: Bool { if case .head = phase { hasAnswered && heads.isEmpty } else { false } }
     var hasOutput: Bool { !output.isEmpty }
     /// Blobs are left out, as they carry their own charge.
-    var bufferSize: Int { heads.capacity + output.capacity + wakeIDs.capacity }
+    var bufferSize: Int { heads.capacity + output.capacity + shortBody.capacity }
+    private var share: Share? { caller.share }
 
     // MARK: Input
 
@@ -74,16 +76,12 @@ final class HTTPResponder {
                 case .head:
                     guard !input.isEmpty, outgoing == nil, output.count < Channel.recordSize else { return }
                     isHead = false
-                    share = nil
+                    caller = Request.Caller()
                     guard let head = try heads.read(from: &input) else { return }
-                    begin(try Request(head, port: port, tokens: context.tokens, desk: context.desk))
+                    begin(try Request(head, port: port, context: context, now: now))
                 case .body(let route):
                     while let piece = try body.read(from: &input) {
-                        guard body.count <= Batch.sizeLimit else { return refuseAndClose(.bodyTooLarge) }
-                        upload?.receive(piece)
-                        guard case .wake = route else { continue }
-                        guard body.count <= WakeRequest.bodyLimit else { return refuseAndClose(.tooManyWakeIDs) }
-                        wakeIDs += piece
+                        do { try keep(piece, for: route) } catch { return refuseAndClose(error) }
                     }
                     guard body.isDone else { return }
                     perform(route, now: now)
@@ -100,7 +98,7 @@ final class HTTPResponder {
         hasHadRequest = true
         keepsAlive = request.keepsAlive && tenure == .open
         isHead = request.isHead
-        share = request.share
+        caller = request.caller
         body = BodyReader(request.framing)
         switch request.route {
         case .failure(let refusal):
@@ -113,12 +111,32 @@ final class HTTPResponder {
         }
     }
 
+    private func keep(_ piece: ArraySlice<UInt8>, for route: Request.Route) throws(Refusal) {
+        try caller.checkBody(ofSize: body.count)
+        switch route {
+        case .send:
+            if caller.isGuest { shortBody += piece } else { upload?.receive(piece) }
+        case .wake:
+            guard body.count <= WakeRequest.bodyLimit else { throw .tooManyWakeIDs }
+            shortBody += piece
+        case .fetch, .openToGuests, .health, .metrics:
+            break
+        }
+    }
+
     private func perform(_ route: Request.Route, now: Instant) {
+        let received = exchange(&shortBody, with: [])
+        var upload = self.upload.take()
         do throws(Refusal) {
             guard tenure != .over || route == .health else { throw .upgrading }
             switch route {
             case .send(let queue):
-                let blobs = try upload.take()?.finish()
+                if caller.isGuest {
+                    // The queue may have closed while the body came.
+                    _ = try context.store.admitGuest(to: queue, for: .send, now: now)
+                    upload?.receive(received[...])
+                }
+                let blobs = try upload?.finish()
                 guard let blobs else { throw .badBatch }
                 let count = blobs.count
                 let waitingFetch = try context.store.send(blobs, to: queue, share: share, now: now)
@@ -127,14 +145,20 @@ final class HTTPResponder {
                 share?.blobsStored.add(count)
                 answer(.noContent)
             case .fetch(let queue, let wait):
+                var end = now + .seconds(wait)
+                if caller.isGuest {
+                    end = min(end, try context.store.admitGuest(to: queue, for: .fetch, now: now).expiry)
+                }
                 let (displaced, hasBlobs) = try context.store.beginFetch(from: queue, by: waiter, now: now)
                 if let displaced { context.toResume.append(displaced) }
                 let hasNews = hasBlobs || tenure != .open
-                phase = .waiting(Poll(queue: queue, end: now + .seconds(wait), isLong: wait > 0, hasNews: hasNews))
+                phase = .waiting(Poll(queue: queue, end: end, isLong: wait > 0, hasNews: hasNews))
+            case .openToGuests(let queue, let operation):
+                // Without tokens every queue is open already.
+                if context.tokens != nil { try context.store.open(queue, for: operation, share: share, now: now) }
+                answer(.noContent)
             case .wake(let request):
-                let ids = wakeIDs
-                wakeIDs = []
-                let isNew = try context.desk?.perform(request, body: ids, now: now)
+                let isNew = try context.desk?.perform(request, body: received, now: now)
                 if isNew == true { answer(.ok, text: "new\n") } else { answer(.noContent) }
             case .health: answer(.ok, text: "ok\n")
             case .metrics: answer(.ok, text: context.metrics.report(on: context.store, desk: context.desk))
@@ -156,10 +180,13 @@ final class HTTPResponder {
     /// sure that the client is still there.
     func collect(now: Instant) {
         guard var poll else { return }
-        guard tenure != .over else {
+        do throws(Refusal) {
+            guard tenure != .over else { throw .upgrading }
+            if caller.isGuest { _ = try context.store.admitGuest(to: poll.queue, for: .fetch, now: now) }
+        } catch {
             // Not 204, which would say that the queue is empty.
             context.store.abandon(poll.queue, by: waiter)
-            return refuse(.upgrading)
+            return refuse(error)
         }
         let mayWait = now < poll.end && tenure == .open
         switch context.store.collect(from: poll.queue, by: waiter, mayWait: mayWait, now: now) {
@@ -187,6 +214,7 @@ final class HTTPResponder {
         }
         phase = .closing
         upload = nil
+        shortBody = []
         heads = HeadReader()
     }
 
@@ -224,6 +252,7 @@ final class HTTPResponder {
     private func refuseAndClose(_ refusal: Refusal) {
         keepsAlive = false
         upload = nil
+        shortBody = []
         heads = HeadReader()
         refuse(refusal)
     }

@@ -1,4 +1,5 @@
 import Basics
+import Net
 
 /// The bounds that no flag changes. Those on blobs, batches and heads are `Batch`'s and `HTTPHead`'s.
 enum Limits {
@@ -31,6 +32,16 @@ enum Limits {
     static let shares = 32767
     /// Room for one blob of the largest size.
     static let leastShare = 512 << 10
+    /// How long a queue stays open to guests, which is the longest life of a short code.
+    static let grantLife = Duration.minutes(15)
+    /// What a queue may hold while it is open to guests. Each blob has an overhead, so their number is bounded too.
+    static let openQueueBytes = 16 << 10
+    static let openQueueBlobs = 64
+    /// The largest batch that an open queue could take.
+    static let guestBody = openQueueBytes + openQueueBlobs * Batch.prefixSize
+    /// Queues that are open to guests at once. A short code takes two.
+    static let openQueues = 16384
+    static let openQueuesOfOneName = 1024
     /// Wake-ups that wait to be passed on: to the waker, or to one push server.
     static let wakeBacklog = 4096
 }

@@ -33,6 +33,7 @@ final class Metrics: Sendable {
             ("connections", "Open connections.", connections.value),
             ("waiting_fetches", "Fetches that wait for a blob.", totals.waiters),
             ("queues", "Queues that hold a blob.", totals.queues),
+            ("guest_queues", "Queues that are open to guests.", totals.openQueues),
             ("blobs", "Blobs held.", totals.blobs),
             ("blob_bytes", "Size of the blobs held.", totals.bytes),
             ("memory_used_bytes", "Memory charged against the limit.", store.budget.used),

@@ -75,6 +75,11 @@ final class QueueTable {
 
     func contains(_ name: QueueName) -> Bool { find(name) != nil }
 
+    func size(of name: QueueName) -> (blobs: Int, bytes: Int) {
+        guard let queue = find(name) else { return (0, 0) }
+        return (Int(queue.pointee.count), Int(queue.pointee.byteCount))
+    }
+
     /// Moves every blob in, or throws and moves none.
     func append(_ blobs: BlobList, to name: QueueName, expiry: Instant, isCrowded: Bool = false) throws(Refusal) {
         guard !blobs.isEmpty else { return }

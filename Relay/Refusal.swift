@@ -10,21 +10,22 @@ enum Refusal: Error, Equatable {
     case tooFast, queueFull, queueCrowdsOthers
     case headTooLarge
     case relayFull, shareFull, upgrading
+    case badOperation, tooLargeForOpenQueue, openQueueFull, tooManyOpenQueues
     case badWakeID, tooManyWakeIDs, badEndpoint, unlistedServer, wakeTableFull
 
     init(_ error: HTTPError) { self = error == .headTooLarge ? .headTooLarge : .malformedRequest }
 
     var status: Status {
         switch self {
-        case .malformedRequest, .badQueue, .badWait, .badBatch, .badWakeID, .badEndpoint: .badRequest
+        case .malformedRequest, .badQueue, .badWait, .badBatch, .badOperation, .badWakeID, .badEndpoint: .badRequest
         case .unlistedServer: .forbidden
         case .unauthorized: .unauthorized
         case .noSuchRoute: .notFound
         case .needsPost, .needsGet: .methodNotAllowed
-        case .blobTooLarge, .bodyTooLarge, .tooManyWakeIDs: .contentTooLarge
-        case .tooFast, .queueFull, .queueCrowdsOthers: .tooManyRequests
+        case .blobTooLarge, .bodyTooLarge, .tooLargeForOpenQueue, .tooManyWakeIDs: .contentTooLarge
+        case .tooFast, .queueFull, .queueCrowdsOthers, .openQueueFull: .tooManyRequests
         case .headTooLarge: .headersTooLarge
-        case .relayFull, .shareFull, .upgrading, .wakeTableFull: .unavailable
+        case .relayFull, .shareFull, .upgrading, .tooManyOpenQueues, .wakeTableFull: .unavailable
         }
     }
 
@@ -47,6 +48,11 @@ enum Refusal: Error, Equatable {
         case .relayFull: "the relay is full: try again later"
         case .shareFull: "this token's share of the relay is full: try again later, or ask the relay's operator"
         case .upgrading: "the relay is being upgraded: try again on a new connection"
+        case .badOperation: "no operation named: add ?may=send or ?may=fetch"
+        case .tooLargeForOpenQueue: "a queue that is open to guests takes at most 16 KiB and 64 blobs: send less"
+        case .openQueueFull:
+            "a queue that is open to guests holds at most 16 KiB and 64 blobs: wait until it is fetched"
+        case .tooManyOpenQueues: "too many queues are open to guests: try again later, as each closes after 15 minutes"
         case .badWakeID: "bad wake id: send 64 hex digits in Dyad-Wake, or 32 bytes for each in a body"
         case .tooManyWakeIDs: "the body is over 256 wake ids: send fewer"
         case .badEndpoint: "no endpoint named: send one Dyad-Endpoint header with a push address"
@@ -61,10 +67,10 @@ enum Refusal: Error, Equatable {
         case .unauthorized: "WWW-Authenticate: Bearer\r\n"
         case .needsPost: "Allow: POST\r\n"
         case .needsGet: "Allow: GET, HEAD\r\n"
-        case .tooFast, .queueFull, .upgrading: "Retry-After: 1\r\n"
+        case .tooFast, .queueFull, .openQueueFull, .upgrading: "Retry-After: 1\r\n"
         // A reader that is there empties the queue within a round trip, and a whole second would throttle its sender.
         case .queueCrowdsOthers: "Retry-After: 0\r\n"
-        case .relayFull, .shareFull, .wakeTableFull: "Retry-After: 5\r\n"
+        case .relayFull, .shareFull, .tooManyOpenQueues, .wakeTableFull: "Retry-After: 5\r\n"
         default: ""
         }
     }

@@ -9,14 +9,21 @@ struct Request {
     enum Route: Equatable {
         case send(QueueName)
         case fetch(QueueName, wait: Int)
+        case openToGuests(QueueName, Grant.Operation)
         indirect case wake(WakeRequest)
         case health
         case metrics
     }
 
+    struct Caller {
+        /// That of its token, if the token has a name. A guest has that of the token which opened the queue.
+        var share: Share?
+        /// It has no token, at a relay that asks for one.
+        var isGuest = false
+    }
+
     let route: Result<Route, Refusal>
-    /// That of its token, if the token has a name.
-    let share: Share?
+    let caller: Caller
     let framing: BodyReader.Framing
     let keepsAlive: Bool
     let expectsContinue: Bool
@@ -24,50 +31,85 @@ struct Request {
     let isHead: Bool
 
     /// Throws when it is unclear where the request ends, after which the connection cannot be used.
-    init(_ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?) throws(HTTPError) {
+    init(_ head: HTTPHead, port: Port, context: ResponderContext, now: Instant) throws(HTTPError) {
         let line = try head.requestLine()
         framing = try head.framing() ?? .length(0)
         guard !(line.isOldVersion && framing == .chunked) else { throw .malformed }  // RFC 9112 §6.1
         keepsAlive = !line.isOldVersion && !head.list("connection", contains: "close")
         expectsContinue = !line.isOldVersion && head.list("expect", contains: "100-continue")
         isHead = line.method.spells("HEAD")
-        var share: Share?
+        var caller = Caller()
         do throws(Refusal) {
-            let found = try Self.route(line, head, port: port, tokens: tokens, desk: desk, share: &share)
-            if case .length(let length) = framing, length > Batch.sizeLimit { throw .bodyTooLarge }
+            let found = try Self.route(line, head, port: port, context: context, now: now, caller: &caller)
+            if case .length(let length) = framing { try caller.checkBody(ofSize: length) }
             route = .success(found)
         } catch {
             route = .failure(error)
         }
-        self.share = share
+        self.caller = caller
     }
 
     private static func route(
-        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, tokens: Tokens?, desk: (any WakeDesk)?,
-        share: inout Share?
+        _ line: HTTPHead.RequestLine, _ head: HTTPHead, port: Port, context: ResponderContext, now: Instant,
+        caller: inout Caller
     ) throws(Refusal) -> Route {
         let path = line.target.prefix { $0 != UInt8(ascii: "?") }
-        let isSend = path.spells("/v1/send")
-        let isForQueue = port == .relay && (isSend || path.spells("/v1/fetch"))
-        guard isForQueue || (port != .metrics && desk?.serves(path) == true) else {
+        let query = line.target.dropFirst(path.count + 1)
+        let operation: Grant.Operation? = path.spells("/v1/send") ? .send : path.spells("/v1/fetch") ? .fetch : nil
+        let isForQueue = port == .relay && (operation != nil || path.spells("/v1/guests"))
+        guard isForQueue || (port != .metrics && context.desk?.serves(path) == true) else {
             let isHealth = path.spells("/healthz")
             guard isHealth || (port == .metrics && path.spells("/metrics")) else { throw .noSuchRoute }
             guard line.method.spells("GET") || line.method.spells("HEAD") else { throw .needsGet }
             return isHealth ? .health : .metrics
         }
         guard line.method.spells("POST") else { throw .needsPost }
-        if let tokens { share = try tokens.admit(authorization: try? head.value(of: "authorization")) }
-        if !isForQueue, let desk { return .wake(try desk.request(for: path, head)) }
+        caller = try admit(head, for: operation, context: context, now: now)
+        if !isForQueue, let desk = context.desk { return .wake(try desk.request(for: path, head)) }
         guard let queue = head.name(in: "dyad-queue") else { throw .badQueue }
-        return isSend ? .send(queue) : .fetch(queue, wait: try wait(in: line.target.dropFirst(path.count + 1)))
+        return switch operation {
+        case .send: .send(queue)
+        case .fetch: .fetch(queue, wait: try wait(in: query))
+        case nil: .openToGuests(queue, try guestOperation(in: query))
+        }
+    }
+
+    /// A client that offers a token is judged by it alone, so that a wrong one fails on every queue alike.
+    private static func admit(
+        _ head: HTTPHead, for operation: Grant.Operation?, context: ResponderContext, now: Instant
+    ) throws(Refusal) -> Caller {
+        guard let tokens = context.tokens else { return Caller() }
+        let authorization: ArraySlice<UInt8>?
+        do { authorization = try head.value(of: "authorization") } catch { throw .unauthorized }
+        if let authorization { return Caller(share: try tokens.admit(authorization: authorization)) }
+        guard let operation, let queue = head.name(in: "dyad-queue") else { throw .unauthorized }
+        return Caller(share: try context.store.admitGuest(to: queue, for: operation, now: now).share, isGuest: true)
+    }
+
+    private static func wait(in query: ArraySlice<UInt8>) throws(Refusal) -> Int {
+        guard let value = value(after: "wait=", in: query) else { return 0 }
+        guard let seconds = value.decimal else { throw .badWait }
+        return min(seconds, Limits.longestWait)
+    }
+
+    private static func guestOperation(in query: ArraySlice<UInt8>) throws(Refusal) -> Grant.Operation {
+        guard let value = value(after: "may=", in: query), value.spells("send") || value.spells("fetch") else {
+            throw .badOperation
+        }
+        return value.spells("send") ? .send : .fetch
     }
 
     /// Other parameters are ignored, so that later clients can add some.
-    private static func wait(in query: ArraySlice<UInt8>) throws(Refusal) -> Int {
+    private static func value(after start: StaticString, in query: ArraySlice<UInt8>) -> ArraySlice<UInt8>? {
         let parameters = query.split(separator: UInt8(ascii: "&"))
-        guard let parameter = parameters.last(where: { $0.prefix(5).spells("wait=") }) else { return 0 }
-        guard let seconds = parameter.dropFirst(5).decimal else { throw .badWait }
-        return min(seconds, Limits.longestWait)
+        return parameters.last { $0.prefix(start.utf8CodeUnitCount).spells(start) }?.dropFirst(start.utf8CodeUnitCount)
+    }
+}
+
+extension Request.Caller {
+    func checkBody(ofSize size: Int) throws(Refusal) {
+        if isGuest, size > Limits.guestBody { throw .tooLargeForOpenQueue }
+        if size > Batch.sizeLimit { throw .bodyTooLarge }
     }
 }
 

@@ -25,11 +25,14 @@ final class Store: Sendable {
         var bytes = 0
         var expired = 0
         var waiters = 0
+        var openQueues = 0
     }
 
     private struct Shard {
         let queues: QueueTable
         var limiter: RateLimiter
+        /// Under the queues' lock, so that an open queue is never over its limit.
+        var guests: GrantTable
         /// Each entry is charged as part of its connection.
         var waiters: [QueueName: Waiter] = [:]
     }
@@ -46,8 +49,12 @@ final class Store: Sendable {
     init(budget: MemoryBudget, lifetime: Duration, queueRate: Int) {
         self.budget = budget
         self.lifetime = lifetime.milliseconds
+        let quota = GrantQuota(budget: budget)
         shards = (0..<Self.shardCount).map { _ in
-            Locked(Shard(queues: QueueTable(budget: budget), limiter: RateLimiter(rate: queueRate, budget: budget)))
+            Locked(
+                Shard(
+                    queues: QueueTable(budget: budget), limiter: RateLimiter(rate: queueRate, budget: budget),
+                    guests: GrantTable(quota: quota)))
         }
     }
 
@@ -57,6 +64,15 @@ final class Store: Sendable {
         return try shard(hash).withLock { shard throws(Refusal) in
             guard shard.limiter.admit(hash, now: now) else { throw .tooFast }
             shard.queues.expire(now: now)
+            if shard.guests.grant(for: name, now: now) != nil {
+                guard Self.fitsOpenQueue(blobs: blobs.count, bytes: blobs.byteCount) else {
+                    throw .tooLargeForOpenQueue
+                }
+                let held = shard.queues.size(of: name)
+                guard Self.fitsOpenQueue(blobs: held.blobs + blobs.count, bytes: held.bytes + blobs.byteCount) else {
+                    throw .openQueueFull
+                }
+            }
             try shard.queues.append(
                 blobs, to: name, expiry: Instant(milliseconds: now.milliseconds + lifetime),
                 isCrowded: budget.isOverHalfFull || share?.isOverHalfFull == true)
@@ -92,12 +108,32 @@ final class Store: Sendable {
         shard(name.hashValue).withLock { if $0.waiters[name] == waiter { $0.waiters[name] = nil } }
     }
 
+    /// Lets clients without a token do one thing with a queue, for `Limits.grantLife`.
+    func open(_ name: QueueName, for operation: Grant.Operation, share: Share?, now: Instant) throws(Refusal) {
+        let hash = name.hashValue
+        try shard(hash).withLock { shard throws(Refusal) in
+            guard shard.limiter.admit(hash, now: now) else { throw .tooFast }
+            shard.queues.expire(now: now)
+            let held = shard.queues.size(of: name)
+            guard Self.fitsOpenQueue(blobs: held.blobs, bytes: held.bytes) else { throw .openQueueFull }
+            try shard.guests.put(Grant(operation: operation, share: share, expiry: now + Limits.grantLife), for: name)
+        }
+    }
+
+    /// The refusal is that of a missing token, so it does not tell a queue that is open for the other operation.
+    func admitGuest(to name: QueueName, for operation: Grant.Operation, now: Instant) throws(Refusal) -> Grant {
+        let grant = shard(name.hashValue).withLock { $0.guests.grant(for: name, now: now) }
+        guard let grant, grant.operation == operation else { throw .unauthorized }
+        return grant
+    }
+
     /// Frees what has expired in shards that no request has touched.
     func sweep(now: Instant) {
         for shard in shards {
             shard.withLock { shard in
                 shard.queues.expire(now: now)
                 shard.limiter.forget(now: now)
+                shard.guests.expire(now: now)
                 // A dictionary never shrinks by itself.
                 if shard.waiters.capacity > 16 + shard.waiters.count * 4 {
                     shard.waiters = Dictionary(uniqueKeysWithValues: shard.waiters.lazy.map { ($0, $1) })
@@ -120,6 +156,20 @@ final class Store: Sendable {
         }
     }
 
+    func listGrants(to emit: (QueueName, Grant) -> Void) {
+        for shard in shards {
+            for (name, grant) in shard.withLock({ $0.guests.grants }) { emit(name, grant) }
+        }
+    }
+
+    func removeGrants() {
+        for shard in shards { shard.withLock { $0.guests.removeAll() } }
+    }
+
+    func restore(_ grant: Grant, for name: QueueName) {
+        shard(name.hashValue).withLock { $0.guests.restore(grant, for: name) }
+    }
+
     func moveToHeap(from addresses: Range<Int>, inShard index: Int) {
         shards[index].withLock { $0.queues.moveToHeap(from: addresses) }
     }
@@ -132,8 +182,13 @@ final class Store: Sendable {
                 totals.bytes += $0.queues.byteCount
                 totals.expired += $0.queues.expiredCount
                 totals.waiters += $0.waiters.count
+                totals.openQueues += $0.guests.grants.count
             }
         }
+    }
+
+    private static func fitsOpenQueue(blobs: Int, bytes: Int) -> Bool {
+        blobs <= Limits.openQueueBlobs && bytes <= Limits.openQueueBytes
     }
 
     /// By the hash's high bits, because buckets go by the low ones.

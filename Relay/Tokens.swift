@@ -84,8 +84,8 @@ struct Tokens: Sendable {
 
     /// Returns the token's share, if it has a name. Takes the same time whichever token matches, and however much of
     /// one does.
-    func admit(authorization: ArraySlice<UInt8>?) throws(Refusal) -> Share? {
-        guard let authorization, authorization.prefix(7).matches("bearer ") else { throw .unauthorized }
+    func admit(authorization: ArraySlice<UInt8>) throws(Refusal) -> Share? {
+        guard authorization.prefix(7).matches("bearer ") else { throw .unauthorized }
         let offered = Self.digest(authorization.dropFirst(7).drop { $0 == UInt8(ascii: " ") })
         var match: Int?
         for index in digests.indices where CRYPTO_memcmp(digests[index], offered, offered.count) == 0 { match = index }

@@ -15,6 +15,8 @@ enum Snapshot {
         case counter, share, queue, blob
         case bell, rung
         case endpoint, subscription, woken
+        /// Optional, since a program that has no guests loses little by skipping it.
+        case grant = 129
 
         /// A reader skips a kind from here up if it does not know it.
         static let firstOptional: UInt8 = 128

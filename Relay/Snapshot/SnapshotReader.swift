@@ -108,6 +108,13 @@ struct SnapshotReader {
             for (count, value) in zip([share.blobsStored, share.blobsFetched, share.refusals], values) {
                 count.set(value)
             }
+        case .grant:
+            let name = try body.name()
+            let expiry = try body.expiry()
+            guard let operation = Grant.Operation(rawValue: try body.byte()),
+                record.number == 0 || shares[record.number] != nil
+            else { throw Malformed() }
+            holdings.store.restore(Grant(operation: operation, share: shares[record.number], expiry: expiry), for: name)
         case .rung where origin == .ourselves, .woken where origin == .ourselves:
             break
         case .bell, .rung:

@@ -38,6 +38,7 @@ struct SnapshotWriter {
         output.append(header)
         Self.listRecords(of: holdings) { output.append($0) }
         holdings.desk?.removeAll()
+        holdings.store.removeGrants()
 
         var queueCount: UInt32 = 0
         let blobs = holdings.store.takeAll { name in
@@ -68,6 +69,12 @@ struct SnapshotWriter {
         for share in holdings.store.budget.shares.current {
             let counts = body(share.blobsStored.value, share.blobsFetched.value, share.refusals.value)
             emit(Snapshot.Record(kind: .share, number: UInt32(share.number), body: counts + share.name.utf8))
+        }
+        holdings.store.listGrants { name, grant in
+            var record = Snapshot.Record(kind: .grant, number: UInt32(grant.share?.number ?? 0), body: name.bytes)
+            record.body.append(expiry: grant.expiry)
+            record.body.append(grant.operation.rawValue)
+            emit(record)
         }
         holdings.desk?.listRecords(to: emit)
     }

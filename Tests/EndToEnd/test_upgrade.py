@@ -502,6 +502,13 @@ def test_the_frozen_snapshot_of_a_relay_is_taken_over(lab):
     eventually(lambda: "c1" * 32 in waker.everything)
 
 
+def test_the_frozen_snapshot_with_guests_is_taken_over(lab):
+    port, _ = take_over_from_sample(lab, VECTOR["guests"])
+    guest = Connection(port, tls=None)
+    assert guest.send("a1" * 32, b"x") == 204 and guest.fetch("a2" * 32) == []
+    assert guest.poll("a1" * 32, 0).read() == 401 and guest.send("a3" * 32, b"x") == 401
+
+
 def test_the_frozen_snapshot_of_a_waker_is_taken_over(lab):
     phone = Spy(lab)
     # The sample's endpoint gives way to one of the same length that is on this machine.
