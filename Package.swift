@@ -70,7 +70,8 @@ let package = Package(
 // `make test` optimises these within its debug build, since the unit tests spend most of their time simulating.
 if Context.environment["DYAD_OPTIMISE_PROTOCOL"] != nil {
     let modules = [
-        "Basics", "Primitives", "Noise", "Ratchet", "Wire", "Pair", "Node", "Services", "Support", "Simulation",
+        "Basics", "Primitives", "Noise", "Ratchet", "CPace", "Wire", "Pair", "Node", "Services", "Support",
+        "Simulation",
     ]
     for target in package.targets where modules.contains(target.name) {
         target.swiftSettings = [.unsafeFlags(["-O"])]

@@ -5,10 +5,11 @@ import Simulation
 // Plays seeded histories against the production state machines. A failure prints the command that replays it.
 
 let arguments = CommandLine.arguments.dropFirst()
-let isLettersOnly = arguments.first == "--letters"
-let numbers = arguments.dropFirst(isLettersOnly ? 1 : 0).map { UInt64($0) }
+/// The option that picks one scenario, if any.
+let only: String? = ["--letters", "--short-codes"].first { $0 == arguments.first }
+let numbers = arguments.dropFirst(only == nil ? 0 : 1).map { UInt64($0) }
 guard numbers.count == 2, let first = numbers[0], let count = numbers[1] else {
-    Descriptor.error.say("usage: dyad-simulator [--letters] FIRST-SEED COUNT")
+    Descriptor.error.say("usage: dyad-simulator [--letters | --short-codes] FIRST-SEED COUNT")
     exit(2)
 }
 
@@ -23,7 +24,8 @@ for number in [SIGILL, SIGTRAP, SIGABRT, SIGSEGV] {
 }
 
 func report(_ problem: String, seed: UInt64) -> String {
-    "seed \(seed): \(problem); replay it with: dyad-simulator \(isLettersOnly ? "--letters " : "")\(seed) 1"
+    let option = if let only { only + " " } else { "" }
+    return "seed \(seed): \(problem); replay it with: dyad-simulator \(option)\(seed) 1"
 }
 
 var (failures, messages, frames) = (UInt64(0), 0, 0)
@@ -31,12 +33,12 @@ var letters = LetterScenario.Tally()
 for seed in first..<first + count {
     trapReport = Bytes((report("trapped", seed: seed) + "\n").utf8)
     do {
-        letters.add(try LetterScenario.run(seed: seed))
-        if isLettersOnly { continue }
+        if only != "--short-codes" { letters.add(try LetterScenario.run(seed: seed)) }
+        if only != "--letters" { try ShortCodeScenario.run(seed: seed) }
+        if only != nil { continue }
         let totals = try Scenario.run(seed: seed)
         (messages, frames) = (messages + totals.messages, frames + totals.frames)
         try FileScenario.run(seed: seed)
-        try ShortCodeScenario.run(seed: seed)
         switch seed % 3 {
         case 0: try MoveScenario.run(seed: seed / 3)
         case 1: _ = try SealingScenario.run(seed: seed / 3)
@@ -47,9 +49,11 @@ for seed in first..<first + count {
         failures += 1
     }
 }
-if !isLettersOnly { Descriptor.output.say("\(messages) messages in \(frames) frames") }
-Descriptor.output.say(
-    "\(letters.letters) letters read, \(letters.survivors) of them after a crash or cut with their sender gone; "
-        + "\(letters.gaps) shown after a gap")
+if only == nil { Descriptor.output.say("\(messages) messages in \(frames) frames") }
+if only != "--short-codes" {
+    Descriptor.output.say(
+        "\(letters.letters) letters read, \(letters.survivors) of them after a crash or cut with their sender gone; "
+            + "\(letters.gaps) shown after a gap")
+}
 Descriptor.output.say("seeds: \(count - failures) passed, \(failures) failed")
 exit(failures == 0 ? 0 : 1)
