@@ -14,6 +14,7 @@ extension Target {
             .roundTrip("greetings", seeds: try Vectors.hex("relay-upgrade", "greeting")) { try Greeting($0).encoded },
             .roundTrip("readiness", seeds: try Vectors.hex("relay-upgrade", "readiness")) { try Readiness($0).encoded },
             snapshots(of: "relay") { try Bells(budget: $0) },
+            snapshots(of: "guests") { try Bells(budget: $0) },
             snapshots(of: "waker") { try Subscriptions(servers: [PushAddress("https://push.example/up")], budget: $0) },
         ])
 }
@@ -30,7 +31,7 @@ private func snapshots(of role: String, desk: @escaping @Sendable (MemoryBudget)
         return holdings
     }
 
-    return Parser("snapshots of a \(role)", seeds: try Vectors.hex("relay-upgrade", role)) { input in
+    return Parser("snapshots: \(role)", seeds: try Vectors.hex("relay-upgrade", role)) { input in
         let files = [dyad_memory_file("given"), dyad_memory_file("rewritten")]
         defer { for file in files { close(file) } }
         try Descriptor(files[0], name: "a snapshot").write(input)

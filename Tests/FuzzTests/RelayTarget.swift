@@ -15,6 +15,12 @@ private func post(_ target: String, _ fields: String = "", body: Bytes = []) -> 
         + (fields.isEmpty ? "Content-Length: \(body.count)\r\n" : fields) + "\r\n").bytes + body
 }
 
+/// With no token.
+private func visit(_ target: String, body: Bytes = []) -> Bytes {
+    "POST \(target) HTTP/1.1\r\nDyad-Queue: \(String(repeating: "a", count: 64))\r\nContent-Length: \(body.count)\r\n\r\n"
+        .bytes + body
+}
+
 private let conversations = [
     post("/v1/send", body: sampleBatch) + post("/v1/fetch") + post("/v1/fetch?x=1&wait=5"),
     post(
@@ -23,6 +29,10 @@ private let conversations = [
         + post("/v1/fetch", "Connection: a, close\r\n"),
     "GET /healthz HTTP/1.1\r\n\r\nHEAD /metrics HTTP/1.1\r\n\r\nGET /metrics HTTP/1.0\r\n\r\n".bytes,
     post("/v1/bell", "Dyad-Wake: \(Bytes(1...32).hex)\r\n") + post("/v1/ring"),
+    [
+        post("/v1/guests?may=send"), visit("/v1/send", body: sampleBatch), visit("/v1/fetch"),
+        post("/v1/guests?x=1&may=fetch"), visit("/v1/fetch"), visit("/v1/fetch?wait=55"), visit("/v1/guests?may=send"),
+    ].flatMap { $0 },
 ]
 
 private let wakerConversation =
@@ -72,7 +82,8 @@ private func answers(to pieces: [ArraySlice<UInt8>], mode: UInt8, budget: Memory
     responder.end()
     store.sweep(now: now + .days(1))
     desk.sweep(now: now + Wake.life)
-    try require(store.totals.blobs + store.totals.waiters + desk.count == 0, "nothing stays for ever")
+    let totals = store.totals
+    try require(totals.blobs + totals.waiters + totals.openQueues + desk.count == 0, "nothing stays for ever")
     // The totals include the memory in use, which is not a matter of the requests alone.
     return port != .metrics ? output : Bytes(output.prefix(12))
 }

@@ -105,6 +105,22 @@ private func allocatedSize(of file: Int32) -> Int {
         #expect(holder.store.budget.used == 0 && holder.used(by: "red") == 0)
     }
 
+    @Test(arguments: [SnapshotReader.Origin.predecessor, .ourselves])
+    func anOpenQueueKeepsItsOperationItsOpenerAndItsEnd(origin: SnapshotReader.Origin) throws {
+        let old = Holder()
+        let queue = QueueName(Bytes(1...32), at: 0)
+        try old.store.open(queue, for: .fetch, share: old.store.budget.shares.share(named: "red"), now: .start)
+        let charge = old.used(by: "red")
+        let file = try old.writeSnapshot()
+        defer { close(file) }
+        #expect(old.store.budget.used == 0)
+
+        let new = origin == .ourselves ? old : Holder()
+        try new.restore(file, from: origin)
+        let grant = try new.store.admitGuest(to: queue, for: .fetch, now: .start)
+        #expect(grant.expiry == .start + .minutes(15) && grant.share?.name == "red" && new.used(by: "red") == charge)
+    }
+
     @Test func aSnapshotKeepsItsPagesUntilItIsClaimedAndThenGoesWithItsBlobs() throws {
         let old = Holder()
         let blob = Bytes(repeating: 7, count: 100_000)
