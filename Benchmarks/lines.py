@@ -24,7 +24,7 @@ from testbed import Testbed, by_croc, by_dyad, by_tcp, testbed
 ROUNDS = int(os.environ.get("DYAD_BENCH_ROUNDS", "3"))
 LEAST_IDLE = 0.1
 """The share of the processors that must have been idle during a trial, for its figures to be trusted."""
-FAST, NEAR, FAR = Shape(), Shape(delay=0.02), Shape(delay=0.32)
+FAST, NEAR, DISTANT, FAR = Shape(), Shape(delay=0.02), Shape(delay=0.1), Shape(delay=0.32)
 
 
 @dataclass
@@ -90,6 +90,15 @@ def pairing_rows(near: Figure, far: Figure) -> list[Row]:
     return [Row("`invite` and `join`, in round trips to the relay", trips, 12, "the limit", "", at_most=1)]
 
 
+def short_code_rows(short: Figure, long: Figure) -> list[Row]:
+    pairs = zip(short.rounds, long.rounds, strict=True)
+    trips = Figure([round((by_short - by_long) / (2 * DISTANT.delay), 1) for by_short, by_long in pairs])
+    return [
+        Row("`invite --short` to a first word: 100 ms", short, long, "a long code", "s"),
+        Row("What the short code adds, in round trips to the relay", trips, 5, "the limit", "", at_most=1),
+    ]
+
+
 def restart_rows(seconds: Figure, read: Figure, connections: Figure) -> list[Row]:
     return [
         Row("A restart, and a word to each of 200 contacts: 1 Mbit/s, 50 ms", seconds, 60, "the limit", "s", at_most=1),
@@ -140,6 +149,9 @@ CASES = {
         lambda up: [Row("Uploaded for a `safe put` that is cut at 1.5 MB", up, 2, "the item", "MB", must_end=True)],
     ),
     "pairing": Case([Trial(trials.pairing_seconds, shape) for shape in (NEAR, FAR)], pairing_rows),
+    "short-code": Case(
+        [Trial(partial(trials.first_word_seconds, options), DISTANT) for options in (["--short"], [])], short_code_rows
+    ),
     "restart": Case([Trial(trials.restart, FAST, cores=0.2)], restart_rows),
     "address": Case(
         [Trial(trials.change_of_address, MIDDLING)],

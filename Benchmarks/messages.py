@@ -40,11 +40,11 @@ def stream(scratch: Path, alice: Path, bob: Path, count: int, programs: Path = B
     return [count / seconds]
 
 
-def first_message(scratch: Path) -> list[float]:
+def first_message(scratch: Path, *options: Word) -> list[float]:
     """From two empty homes with no daemons. Only the relay is running."""
     with homes(scratch) as (alice, bob, relay):
         start = time.perf_counter()
-        with running(*command(alice, "invite", "bob", "--relay", relay), stderr=QUIET) as inviter:
+        with running(*command(alice, "invite", "bob", "--relay", relay, *options), stderr=QUIET) as inviter:
             subprocess.run(command(bob, "join", "alice"), stdin=inviter.stdout, stderr=QUIET, check=True)
             with running(*command(bob, "recv", "--count", 1)) as reader:
                 dyad(alice, "send", "bob", "hello")
@@ -94,8 +94,11 @@ def wakings(pid: int) -> int:
 def launch(scratch: Path) -> Iterator[Row]:
     """magic-wormhole is left out, since most of its time is Python starting."""
     with isolated(), wormholes(scratch) as (_, william):
-        [ours], [theirs] = medians(partial(first_message, scratch), partial(first_text, william))
-    yield Row("Launch to a first text on loopback", ours, theirs, william.name, "ms", at_most=1)
+        [short], [long], [theirs] = medians(
+            partial(first_message, scratch, "--short"), partial(first_message, scratch), partial(first_text, william)
+        )
+    for code, ours in [("short", short), ("long", long)]:
+        yield Row(f"Launch to a first text on loopback, by a {code} code", ours, theirs, william.name, "ms", at_most=1)
 
 
 def run(scratch: Path) -> Iterator[Row]:

@@ -8,7 +8,7 @@ import subprocess
 import time
 from typing import Any
 
-from common import Word
+from common import Word, next_line
 from messages import calling
 from testbed import Home, Mover, Testbed, seconds_to_succeed, seconds_until, send_file
 
@@ -137,6 +137,18 @@ def pairing_seconds(bed: Testbed) -> list[float]:
     relay, (alice, bob) = bed.relay(), bed.homes()
     inviter = alice.spawn("invite", "bob", "--relay", relay, stdout=subprocess.PIPE)
     return [seconds_to_succeed(LIMIT, inviter, bob.spawn("join", "alice", stdin=inviter.stdout))]
+
+
+def first_word_seconds(options: list[str], bed: Testbed) -> list[float]:
+    """From starting `invite`, whose code is piped to `join`, until the joiner has printed the inviter's first word."""
+    relay, (alice, bob) = bed.relay(), bed.homes()
+    start = time.monotonic()
+    inviter = alice.spawn("invite", "bob", "--relay", relay, *options, stdout=subprocess.PIPE)
+    assert seconds_to_succeed(LIMIT, inviter, bob.spawn("join", "alice", stdin=inviter.stdout)) < math.inf
+    reader = bob.spawn("recv", "--count", 1, "--timeout", LIMIT, stdout=subprocess.PIPE)
+    alice.spawn("send", "bob", "hello")
+    assert next_line(reader) == "alice: hello"
+    return [time.monotonic() - start]
 
 
 def crowd(bed: Testbed, count: int) -> tuple[Home, Home]:
