@@ -1,6 +1,8 @@
 /// The 2,048 English words of BIP-39 (by Palatinus, Rusnak, Voisine and Bowe; MIT licence), in their standard order.
 package enum WordList {
-    package static let words = text.split(whereSeparator: \.isWhitespace).map(String.init)
+    /// Split as bytes, since splitting by character would add milliseconds to a command.
+    package static let words = Array(text.utf8).split { $0 <= UInt8(ascii: " ") }
+        .map { String(decoding: $0, as: UTF8.self) }
 
     package static func index(of word: String) -> Int? {
         // Every word is ASCII, and comparing a run of combining marks with each of them would take minutes.
@@ -9,14 +11,14 @@ package enum WordList {
 
     /// The place of a whole word, or else of the one that starts with these four or more letters.
     package static func indexOfWord(startingWith start: String) -> Int? {
-        guard let index = indexByHead[Array(start.utf8.prefix(headLength))] else { return nil }
+        guard let index = indexByHead[head(of: start)] else { return nil }
         return words[index].utf8.starts(with: start.utf8) ? index : nil
     }
 
-    /// No two words share their first four letters.
-    private static let headLength = 4
-    private static let indexByHead = Dictionary(
-        uniqueKeysWithValues: words.enumerated().map { (Array($1.utf8.prefix(headLength)), $0) })
+    private static let indexByHead = Dictionary(uniqueKeysWithValues: words.enumerated().map { (head(of: $1), $0) })
+
+    /// The first four letters, which no two words share.
+    private static func head(of word: String) -> UInt32 { word.utf8.prefix(4).reduce(0) { $0 << 8 | UInt32($1) } }
 
     private static let text = """
         abandon ability able about above absent absorb abstract absurd abuse access accident account accuse achieve
