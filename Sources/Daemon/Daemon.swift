@@ -39,6 +39,8 @@ package final class Daemon: LocalNetworkDelegate {
     let authenticator: Authenticator
     let operations: Operations
     var locks = LockCount()
+    /// It outlasts a change of vault, which would otherwise give a false inviter new guesses.
+    let shortCodeTries = ShortCodeTries(entropy: SystemEntropy())
     let notifier: Notifier
     var sleep = SleepDetector()
     /// False for a service, which has nobody to unlock it again.
@@ -139,7 +141,9 @@ package final class Daemon: LocalNetworkDelegate {
     }
 
     func received(_ blob: Bytes, from mailbox: Mailbox) -> Bool {
-        !isStopping && deviceToChange().receive(blob, from: mailbox)
+        guard !isStopping else { return false }
+        if mailbox.relay.isLocal { openVault.shortCodes.receive(blob, fromLocal: mailbox) }
+        return deviceToChange().receive(blob, from: mailbox)
     }
     func received(_ blob: Bytes, for errand: Errand.ID) { deviceToChange().receive(blob, for: errand) }
     func finished(errand: Errand.ID, _ outcome: Errand.Outcome) { deviceToChange().finish(errand: errand, outcome) }
@@ -222,7 +226,7 @@ package final class Daemon: LocalNetworkDelegate {
         case .listen(let mailbox): transport.watch(mailbox, isSweep: false)
         case .sweep(let mailbox): transport.watch(mailbox, isSweep: true)
         case .ignore(let mailbox): transport.ignore(mailbox)
-        case .expectQueues(let count, let relay): transport.expectQueues(count: count, on: relay)
+        case .expectQueues(let count, let relay): transport.expectQueues(count: count, on: relay.endpoint)
         case .run(let errand): transport.errands.run(errand)
         case .cancel(let errand): transport.errands.cancel(errand)
         case .bellsChanged: openVault.wakeUps.planSoon()

@@ -146,6 +146,7 @@ extension Daemon {
         let proxy = view.pairings.settings[Setting.proxy.key]
         let opened =
             if let resumed { resumed } else { try LoadedVault(next, on: disk, proxy: proxy, now: clock.moment) }
+        openVault.shortCodes.close(because: .vaultClosed)
         lockServices()  // First, since a put that hears `locked` takes it that nothing was stored.
         for client in listener.clients.values where client !== caller {
             client.dismiss(.vaultClosed)
@@ -175,6 +176,8 @@ extension Daemon {
 
     private func lockReading() {
         vault?.lock()
+        openVault.shortCodes.revokeAll()
+        openVault.shortCodes.close(because: .locked)
         lockServices()
         openVault.idleTimer.take()?.cancel()
         notifier.cancel()

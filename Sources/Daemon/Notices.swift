@@ -77,6 +77,7 @@ extension Daemon {
         noteChange()
         if let title = event.notificationTitle { announce(title) { (contact, Bytes(message.utf8)) } }
         for client in listener.clients.values where client.followsEvents { client.notify(event) }
+        if name == .security { openVault.shortCodes.tellInviter(of: event) }
     }
 
     /// Brings the stored security events in line with those that are unseen, and keeps trying if the disk refuses.

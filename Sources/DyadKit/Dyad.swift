@@ -34,19 +34,43 @@ public struct Dyad: Sendable {
         _ name: String, relays: [String] = [], life: Duration? = nil, requirePostQuantum: Bool = false,
         share: (_ code: String) async throws -> Void
     ) async throws -> Pairing {
+        let request = RPC.Invite(
+            contact: name, relays: relays, ttl: life.map { Int($0.components.seconds) }, requirePQ: requirePostQuantum,
+            wait: true)
+        return try await invite(request) { try await share($0.pairingCode) }
+    }
+
+    /// As `invite`, with a short code: four words and a relay, which live up to 15 minutes. `warning` says what the other
+    /// device must do before they can work, if anything.
+    public func inviteByWords(
+        _ name: String, relays: [String] = [], life: Duration? = nil, requirePostQuantum: Bool = false,
+        share: (_ code: String, _ warning: String?) async throws -> Void
+    ) async throws -> Pairing {
+        let request = RPC.Invite(
+            contact: name, relays: relays, ttl: life.map { Int($0.components.seconds) }, requirePQ: requirePostQuantum,
+            wait: true, short: true)
+        return try await invite(request) { try await share($0.pairingCode, $0.warning) }
+    }
+
+    private func invite(_ request: RPC.Invite, share: (RPC.Invite.Result) async throws -> Void) async throws -> Pairing
+    {
         let connection = try await connect()
-        let invitation = try await connection.call(
-            RPC.Invite(
-                contact: name, relays: relays, ttl: life.map { Int($0.components.seconds) },
-                requirePQ: requirePostQuantum, wait: true))
-        try await share(invitation.pairingCode)
+        try await share(connection.call(request))
         switch try await connection.nextNotification(RPC.PairingOutcome.self) {
         case .paired(let paired): return Pairing(paired.decoded)
         case .failed(let failure): throw DyadError(failure)
         }
     }
 
-    /// Pairs with the device that made `code`, through the relays that the code names.
+    /// Pairs by a short code that names no relay. `relay` is `HOST[:PORT][/PREFIX]`, or a whole address.
+    public func join(_ name: String, code: String, relay: String, requirePostQuantum: Bool = false) async throws
+        -> Pairing
+    {
+        let request = RPC.Join(contact: name, pairingCode: code, requirePQ: requirePostQuantum, relay: relay)
+        return try await Pairing(connect().call(request))
+    }
+
+    /// Pairs with the device that made `code`, which is long or short, through the relays that the code names.
     public func join(_ name: String, code: String, requirePostQuantum: Bool = false) async throws -> Pairing {
         try await Pairing(connect().call(RPC.Join(contact: name, pairingCode: code, requirePQ: requirePostQuantum)))
     }

@@ -61,7 +61,10 @@ package final class Channel {
     }
 
     /// The server must have the endpoint's pin or, if there is none, a trusted chain for its host.
-    package func startTLS(_ context: TLSContext, to endpoint: Endpoint) throws(NetError) {
+    ///
+    /// With `goesOnUntrusted` the chain is checked all the same, but a bad one only shows in `serverKey`.
+    package func startTLS(_ context: TLSContext, to endpoint: Endpoint, goesOnUntrusted: Bool = false) throws(NetError)
+    {
         let ssl = try makeSSL(context)
         SSL_set_connect_state(ssl)
         // Certificates and the server name extension leave out a name's final dot.
@@ -72,7 +75,7 @@ package final class Channel {
 
         pin = endpoint.pin
         guard pin == nil else { return }
-        SSL_set_verify(ssl, SSL_VERIFY_PEER, nil)
+        SSL_set_verify(ssl, goesOnUntrusted ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, nil)
         let checks = SSL_get0_param(ssl)
         X509_VERIFY_PARAM_set_hostflags(checks, UInt32(X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS))
         let result =
@@ -99,6 +102,14 @@ package final class Channel {
         return nil
     }
 
+    /// Nil until the handshake is done.
+    var serverKey: ServerKey? {
+        guard let ssl, !isHandshaking, let pin = SSL_get0_peer_certificate(ssl).flatMap(TLSContext.pin) else {
+            return nil
+        }
+        return ServerKey(pin: pin, hasTrustedChain: SSL_get_verify_result(ssl) == X509_V_OK)
+    }
+
     private func makeSSL(_ context: TLSContext) throws(NetError) -> OpaquePointer {
         isHandshaking = true
         ssl = countingMemory { SSL_new(context.pointer) }
@@ -114,7 +125,7 @@ package final class Channel {
         switch ERR_GET_REASON(errorNumber) {
         case _ where errorNumber == 0 || ERR_GET_LIB(errorNumber) == ERR_LIB_SYS: return .cut
         case SSL_R_WRONG_VERSION_NUMBER, SSL_R_PACKET_LENGTH_TOO_LONG: return .notTLS
-        case _ where pin == nil && SSL_get_verify_result(ssl) != X509_V_OK:
+        case _ where SSL_get_verify_mode(ssl) == SSL_VERIFY_PEER && SSL_get_verify_result(ssl) != X509_V_OK:
             return .badCertificate(String(cString: X509_verify_cert_error_string(SSL_get_verify_result(ssl))))
         default: return .tls(TLSContext.takeError())
         }

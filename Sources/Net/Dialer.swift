@@ -201,11 +201,15 @@ package final class Dialer {
     }
 
     /// The second step. It takes the socket, even if it throws.
-    func secure(_ socket: Int32, for endpoint: Endpoint) throws(NetError) -> Channel {
+    func secure(_ socket: Int32, for endpoint: Endpoint, goesOnUntrusted: Bool = false) throws(NetError) -> Channel {
         let channel = Channel(socket: socket)
         if endpoint.isPlain { return channel }
-        if endpoint.pin == nil { try loadTrust() }
-        try channel.startTLS(context, to: endpoint)
+        if goesOnUntrusted {
+            try? loadTrust()  // With no authorities, no chain is trusted.
+        } else if endpoint.pin == nil {
+            try loadTrust()
+        }
+        try channel.startTLS(context, to: endpoint, goesOnUntrusted: goesOnUntrusted)
         return channel
     }
 

@@ -22,6 +22,13 @@ package struct Endpoint: Hashable, Sendable {
     }
 }
 
+/// The key that a server has proved to hold.
+package struct ServerKey: Equatable, Sendable {
+    package let pin: Bytes
+    /// Whether a certificate authority vouches for it under the host's name.
+    package let hasTrustedChain: Bool
+}
+
 /// Why a request got no answer.
 package enum NetError: Error, Equatable {
     case unknownHost

@@ -47,6 +47,8 @@ package final class HTTPClient: DialerClient {
     private let dialer: Dialer
     private var loop: EventLoop { dialer.loop }
     private let circuit: String
+    /// Set only for a client that does not verify its server.
+    private var onKey: ((ServerKey) -> Void)?
     private var ticket: DialTicket?
     private var connector: (any Dialing)?
     private var channel: Channel?
@@ -65,6 +67,16 @@ package final class HTTPClient: DialerClient {
         self.endpoint = endpoint
         self.circuit = circuit
         dialer.register(self)
+    }
+
+    /// A client that takes any server for the right one. Its owner must judge the keys that `onKey` is given, one for each
+    /// connection and before anything is sent on it. `onKey` must not use this client.
+    package static func unverified(
+        dialer: Dialer, host: String, port: UInt16, circuit: String, onKey: @escaping (ServerKey) -> Void
+    ) -> HTTPClient {
+        let client = HTTPClient(dialer: dialer, endpoint: Endpoint(host: host, port: port), circuit: circuit)
+        client.onKey = onKey
+        return client
     }
 
     deinit {
@@ -139,7 +151,7 @@ package final class HTTPClient: DialerClient {
         connector = dialer.connect(to: endpoint, circuit: circuit) { [self] result in
             connector = nil
             do throws(NetError) {
-                try adopt(dialer.secure(result.get(), for: endpoint))
+                try adopt(dialer.secure(result.get(), for: endpoint, goesOnUntrusted: onKey != nil))
             } catch {
                 fail(error)
             }
@@ -167,6 +179,12 @@ package final class HTTPClient: DialerClient {
         self.channel = channel
         carriedCount = 0
         if endpoint.isPlain { begin(on: channel) }
+    }
+
+    private func reportKey(of channel: Channel) throws(NetError) {
+        guard let onKey else { return }
+        guard let key = channel.serverKey else { throw .badCertificate("its key cannot be read") }
+        onKey(key)
     }
 
     private func disconnect() {
@@ -213,8 +231,9 @@ package final class HTTPClient: DialerClient {
         guard !exchanges.isEmpty || channel.isHandshaking else { return checkIdle(channel) }
         do throws(NetError) {
             if channel.isHandshaking {
-                guard let interest = try channel.handshake() else { return begin(on: channel) }
-                return loop.modify(channel.socket, to: interest)
+                if let interest = try channel.handshake() { return loop.modify(channel.socket, to: interest) }
+                try reportKey(of: channel)
+                return begin(on: channel)
             }
             // Reading comes first, because a refusal can arrive while the body is still going out.
             let interest = try download(on: channel)

@@ -13,6 +13,8 @@ class RecordingProxy:
         self.reply, self.refuses_logins, self.asked, self.sockets = reply, refuses_logins, [], []
         # The port that each stream leaves from, and its login.
         self.exits = {}
+        # Ports that it leads to others.
+        self.detours = {}
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"socks5h://127.0.0.1:{self.listener.getsockname()[1]}"
         lab.closers.append(self.close)
@@ -53,7 +55,7 @@ class RecordingProxy:
             self.asked.append(Asked(login, kind, host, port))
             if self.reply:
                 return client.sendall(bytes([5, self.reply, 0, 1]) + bytes(6))
-            server = socket.create_connection(("127.0.0.1", port))
+            server = socket.create_connection(("127.0.0.1", self.detours.get(port, port)))
             self.sockets.append(server)
             self.exits[server.getsockname()[1]] = login
             client.sendall(b"\5\0\0\3\4exit\0\0")

@@ -90,4 +90,4 @@ def test_a_separate_package_builds_against_both_libraries_by_git_url(lab, relay,
 
     homes = [lab.home(), lab.home()]
     done = run([package / ".build/debug/KitCheck", homes[0].path, homes[1].path, relay.address], as_cron(homes[0]))
-    assert done.returncode == 0 and len(done.stdout.splitlines()) == 7, done.stdout + done.stderr
+    assert done.returncode == 0 and len(done.stdout.splitlines()) == 8, done.stdout + done.stderr

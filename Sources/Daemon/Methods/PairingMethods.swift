@@ -11,16 +11,37 @@ extension Daemon {
         var flags: PairingCode.Flags = parameters.exclusive || isOn(.exclusive) ? .exclusive : []
         if parameters.requirePQ || isOn(.requirePQ) { flags.insert(.requiresHybrid) }
         let life = parameters.ttl.map { Duration.seconds($0) } ?? PairingCode.defaultLife
-        return afterFindingAWay(through: relays, areNamed: !parameters.relays.isEmpty, for: call) {
-            [self] () throws(Failure) in
-            let invitation = try worded(
-                deviceToChange().invite(parameters.contact, relays: relays, flags: flags, life: life))
-            advance()  // An older pairing code for this name has just been revoked, and that is not this client's news.
-            if parameters.wait { openVault.waiters.invitations[invitation.name] = call.client }
-            return RPC.Invite.Result(
-                pairingCode: invitation.pairingCode.text, expires: invitation.pairingCode.expires,
-                contact: invitation.name)
+        let areNamed = !parameters.relays.isEmpty
+        guard parameters.short else {
+            return afterFindingAWay(through: relays, areNamed: areNamed, for: call) {
+                [self, flags] () throws(Failure) in
+                let invitation = try makeInvitation(for: call, relays: relays, flags: flags, life: life)
+                return RPC.Invite.Result(
+                    pairingCode: invitation.pairingCode.text, expires: invitation.shownExpiry, contact: invitation.name)
+            }
         }
+        let shortCodes = openVault.shortCodes
+        return try shortCodes.draw(for: .pair, ttl: parameters.ttl, relays: relays, areNamed: areNamed, call: call) {
+            [self, flags] draft throws(Failure) in
+            let invitation = try makeInvitation(
+                for: call, relays: draft.relays, flags: flags, life: draft.invitationLife)
+            shortCodes.offer(draft, for: invitation, of: deviceToChange(), telling: parameters.wait ? call.client : nil)
+            return RPC.Invite.Result(
+                pairingCode: draft.code.text, expires: invitation.shownExpiry, contact: invitation.name,
+                warning: draft.warning)
+        }
+    }
+
+    private func makeInvitation(
+        for call: TypedCall<RPC.Invite>, relays: [RelayAddress], flags: PairingCode.Flags, life: Duration
+    ) throws(Failure) -> Invitation {
+        let parameters = call.parameters
+        let invitation = try worded(
+            deviceToChange().invite(
+                parameters.contact, relays: relays, flags: flags, life: life, isShort: parameters.short))
+        advance()  // An older pairing code for this name has just been revoked, and that is not this client's news.
+        if parameters.wait { openVault.waiters.invitations[invitation.name] = call.client }
+        return invitation
     }
 
     /// `hint` is the command that asked.
@@ -51,8 +72,22 @@ extension Daemon {
     }
 
     func join(_ call: TypedCall<RPC.Join>) throws(Failure) -> RPC.Paired? {
-        let pairingCode = try PairingCode(parsing: call.parameters.pairingCode)
-        let requireHybrid = call.parameters.requirePQ || isOn(.requirePQ)
+        let parameters = call.parameters
+        let requireHybrid = parameters.requirePQ || isOn(.requirePQ)
+        switch try GivenCode(parsing: parameters.pairingCode) {
+        case .long(let pairingCode):
+            return try join(call, with: pairingCode, requireHybrid: requireHybrid)
+        case .short(let code):
+            let name = try worded(deviceToChange().checkJoin(parameters.contact, requireHybrid: requireHybrid))
+            return try openVault.shortCodes.fetch(code, for: .pair, name: name, relay: parameters.relay, call: call) {
+                [self] pairingCode throws(Failure) in try join(call, with: pairingCode, requireHybrid: requireHybrid)
+            }
+        }
+    }
+
+    private func join(_ call: TypedCall<RPC.Join>, with pairingCode: PairingCode, requireHybrid: Bool)
+        throws(Failure) -> RPC.Paired?
+    {
         let begin = { [self] () throws(Failure) -> RPC.Paired? in
             let name = try worded(
                 deviceToChange().join(call.parameters.contact, pairingCode: pairingCode, requireHybrid: requireHybrid))

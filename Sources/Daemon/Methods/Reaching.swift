@@ -11,18 +11,26 @@ extension Daemon {
         through relays: [RelayAddress], areNamed: Bool, for call: TypedCall<M>,
         _ step: @escaping () throws(Failure) -> M.Result?
     ) -> M.Result? {
-        guard !local.isStarting else {
+        afterLocalNetworkHasStarted(for: call) { [self] () throws(Failure) in
+            if let problem = local.problem, relays.isEmpty { throw problem }
+            return afterReaching(hasLocalNetwork && !areNamed ? [] : relays, for: call, step)
+        }
+    }
+
+    var hasLocalNetwork: Bool { isOn(.lan) && local.problem == nil }
+
+    /// Goes on once it is known whether the local network works.
+    func afterLocalNetworkHasStarted<M>(for call: TypedCall<M>, _ step: @escaping () throws(Failure) -> M.Result?)
+        -> M.Result?
+    {
+        if local.isStarting {
             loop.after(.milliseconds(5)) { [self] in
-                answer(call) { afterFindingAWay(through: relays, areNamed: areNamed, for: call, step) }
+                answer(call) { afterLocalNetworkHasStarted(for: call, step) }
             }
-            return nil
+        } else {
+            answer(call, with: step)
         }
-        if let problem = local.problem, relays.isEmpty {
-            call.fail(problem)
-            return nil
-        }
-        let isLocalEnough = isOn(.lan) && local.problem == nil && !areNamed
-        return afterReaching(isLocalEnough ? [] : relays, for: call, step)
+        return nil
     }
 
     /// Goes on once one of the relays has answered.

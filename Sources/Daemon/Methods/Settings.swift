@@ -198,6 +198,7 @@ extension Daemon {
         // At once, or the call that started the daemon could remove ids before it is known that they are to be withdrawn.
         openVault.wakeUps.plan()
         local.turn(on: isOn(.lan))
+        if !isOn(.lan) { openVault.shortCodes.leaveLocalNetwork() }
         transport.pollWait = (try? Quantities.duration(value(of: .pollWait), for: "")) ?? Transport.longestWait
     }
 }

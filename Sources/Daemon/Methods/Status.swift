@@ -32,7 +32,7 @@ extension Daemon {
             wake: openVault.wakeUps.status,
             contacts: sortedContacts.compactMap { view.status(of: $0.id) }.map(describe),
             keys: view.sendKeys.map(describe),
-            invitations: invitations.map { RPC.OpenInvitation(contact: $0.name, expires: $0.pairingCode.expires) },
+            invitations: invitations.map { RPC.OpenInvitation(contact: $0.name, expires: $0.shownExpiry) },
             move: openVault.move.service.status == nil ? nil : openVault.move.description.withoutPairingCode,
             warnings: warnings, alarms: openVault.events.unseenAlarms)
     }

@@ -40,9 +40,16 @@ final class MoveAdapter: ServiceAdapter {
         guard let status = service.status ?? lastStatus else { return RPC.Move(message: "no move is under way") }
         return RPC.Move(
             state: RPC.MoveState(name: status.phase.rawValue), device: status.isNewDevice ? .new : .old,
-            pairingCode: status.pairingCode?.text, expires: status.pairingCode?.expires, sas: status.sas?.description,
+            pairingCode: shownCode(of: status), expires: status.pairingCode?.shownExpiry(isShort: status.isShort),
+            sas: status.sas?.description,
             words: status.sas?.words, bytes: service.movedBytes, message: explain(status),
             error: status.problem.map(explain) ?? status.failure?.failure)
+    }
+
+    private func shownCode(of status: MoveStatus) -> String? {
+        guard let pairingCode = status.pairingCode else { return nil }
+        guard status.isShort else { return pairingCode.text }
+        return daemon.openVault.shortCodes.service.shortCode(for: pairingCode)?.text
     }
 
     private func explain(_ status: MoveStatus) -> String { status.explanation(problem: status.problem.map(explain)) }

@@ -6,6 +6,7 @@ enum ServiceTable {
             SafeAdapter.self,
             SealingAdapter.self,
             WakeUpAdapter.self,
+            ShortCodeAdapter.self,
             MoveAdapter.self,
         ]
     }

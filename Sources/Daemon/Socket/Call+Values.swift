@@ -25,9 +25,17 @@ extension MessageID {
     }
 }
 
-extension PairingCode {
+/// What `join` and `move.send` take.
+enum GivenCode {
+    case long(PairingCode)
+    case short(ShortCode)
+
     init(parsing text: String) throws(Failure) {
-        do { try self.init(findingIn: text) } catch { throw error.failure }
+        if ShortCode.appears(in: text) {
+            do { self = .short(try ShortCode(findingIn: text)) } catch { throw error.failure }
+        } else {
+            do { self = .long(try PairingCode(findingIn: text)) } catch { throw error.failure }
+        }
     }
 }
 

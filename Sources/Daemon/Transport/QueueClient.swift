@@ -4,6 +4,11 @@ import Wire
 
 /// One connection, for one queue only, so that a relay cannot link queues by their connection.
 final class QueueClient {
+    enum GuestRight: String {
+        case maySend = "send"
+        case mayFetch = "fetch"
+    }
+
     /// How long a relay may be silent beyond the wait that we asked for.
     static let patience = Duration.seconds(8)
 
@@ -29,6 +34,8 @@ final class QueueClient {
     var roundTrip: Duration? { http.quickestExchange }
 
     func dial(as priority: DialPriority) { http.priority = priority }
+
+    func connectAhead() { http.connectAhead() }
 
     func close() { http.close() }
 
@@ -58,6 +65,16 @@ final class QueueClient {
                     }
                     return .failure(RelayProblem(response, from: relay))
                 })
+        }
+    }
+
+    /// Lets anyone do that one thing with this queue, for a while, on a relay that asks for a token.
+    func openToGuests(who right: GuestRight, then completion: @escaping (RelayProblem?) -> Void) {
+        request("/v1/guests?may=\(right.rawValue)", headers: headers, body: [], wait: .zero) { [relay] result in
+            switch result {
+            case .success(let response): completion(response.status == 204 ? nil : RelayProblem(response, from: relay))
+            case .failure(let problem): completion(problem)
+            }
         }
     }
 

@@ -88,16 +88,27 @@ final class Transport {
 
     /// With no queue, for a waker.
     func client(relay: RelayAddress, queue: Bytes?) -> QueueClient {
-        let circuit = HMAC.compute(key: circuitKey, queue ?? Bytes(relay.authority.utf8)).revealed.prefix(16)
-        let spare = queue == nil ? nil : spares.take(to: relay)
-        let http = spare ?? HTTPClient(dialer: dialer, endpoint: relay.endpoint, circuit: Bytes(circuit).hex)
+        let circuit = circuit(for: queue ?? Bytes(relay.authority.utf8))
+        let spare = queue == nil ? nil : spares.take(to: relay.endpoint)
+        let http = spare ?? HTTPClient(dialer: dialer, endpoint: relay.endpoint, circuit: circuit)
         return QueueClient(relay: relay, queue: queue, http: http, health: health)
     }
 
+    /// Only for `UnverifiedQueues`.
+    func unverifiedConnection(host: String, port: UInt16, queue: Bytes, onKey: @escaping (ServerKey) -> Void)
+        -> HTTPClient
+    {
+        .unverified(dialer: dialer, host: host, port: port, circuit: circuit(for: queue), onKey: onKey)
+    }
+
+    private func circuit(for subject: Bytes) -> String {
+        Bytes(HMAC.compute(key: circuitKey, subject).revealed.prefix(16)).hex
+    }
+
     /// Connects now for the next queues that are used on that relay.
-    func expectQueues(count: Int, on relay: RelayAddress) {
-        spares.keep(count: count, to: relay) {
-            HTTPClient(dialer: dialer, endpoint: relay.endpoint, circuit: SystemEntropy().bytes(16).hex)
+    func expectQueues(count: Int, on server: Endpoint) {
+        spares.keep(count: count, to: server) {
+            HTTPClient(dialer: dialer, endpoint: server, circuit: SystemEntropy().bytes(16).hex)
         }
     }
 

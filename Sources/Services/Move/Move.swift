@@ -37,6 +37,7 @@ final class Move {
     var status: MoveStatus {
         MoveStatus(
             isNewDevice: state.isNewDevice, phase: phase, pairingCode: link.openPairingCodes.first,
+            isShort: link.pairings.invitations.contains(where: \.isShort),
             sas: transfer.otherDevice?.sas, problem: transfer.problem, isOtherPaused: transfer.theirs?.isPaused == true,
             isDoubled: Set([state.stage, transfer.theirs?.stage]) == [.taken, .cancelled], failure: pairingFailure)
     }

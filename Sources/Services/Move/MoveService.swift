@@ -12,6 +12,8 @@ package final class MoveService: Service {
         case changed(MoveStatus)
     }
 
+    /// What events call the device at the other end.
+    package static let otherDeviceName = Move.linkName
     package static let recordKinds: ClosedRange<UInt8>? = nil
     /// How long it waits before it tries again to forget a move that has ended.
     private static let retryPause = Duration.seconds(5)
@@ -37,15 +39,29 @@ package final class MoveService: Service {
     /// Bytes of objects that this run has sent or received for the present move.
     package var movedBytes: Int64 { move?.transfer.bytes ?? 0 }
 
+    /// The device that pairs with the other one, and holds the invitation.
+    package var link: Device? { move?.link }
+
     /// On the new device. The status then has the pairing code.
+    ///
+    /// `isShort` requires the hybrid suite, since a recording of a short code's exchange falls to a quantum computer.
     package func awaitMove(
-        relays: [RelayAddress], requireHybrid: Bool = false, life: Duration = PairingCode.defaultLife
+        relays: [RelayAddress], requireHybrid: Bool = false, life: Duration = PairingCode.defaultLife,
+        isShort: Bool = false
     ) throws(MoveError) {
         guard try isVaultEmpty() else { throw .notEmpty }
-        let flags: PairingCode.Flags = requireHybrid ? [.move, .exclusive, .requiresHybrid] : [.move, .exclusive]
+        var flags: PairingCode.Flags = [.move, .exclusive]
+        if requireHybrid || isShort { flags.insert(.requiresHybrid) }
         try begin(isNewDevice: true, as: X25519(entropy: device.entropy)) { link throws(DeviceError) in
-            _ = try link.invite(Move.linkName, relays: relays, flags: flags, life: life)
+            _ = try link.invite(Move.linkName, relays: relays, flags: flags, life: life, isShort: isShort)
         }
+    }
+
+    /// Makes those checks of `startMove` that need no pairing code, since fetching one by a short code uses that up.
+    package func checkStartByShortCode() throws(MoveError) {
+        try device.checkPortability(overHybrid: true)
+        try checkNoneIsUnderWay()
+        guard device.canRunHybrid else { throw .link(.hybridUnavailable) }
     }
 
     /// On the old device. The keys of hybrid pairs travel only over a hybrid link, which also shows that the new
@@ -130,11 +146,16 @@ package final class MoveService: Service {
         return objects.isEmpty && items.isEmpty
     }
 
+    private func checkNoneIsUnderWay() throws(MoveError) {
+        guard move?.state.stage != .taken else { throw .earlierMoveUnfinished }
+        guard move?.state.isOver != false else { throw .alreadyUnderWay }
+    }
+
     private func begin(isNewDevice: Bool, as linkIdentity: X25519, _ pair: (Device) throws(DeviceError) -> Void)
         throws(MoveError)
     {
-        guard move?.state.stage != .taken else { throw .earlierMoveUnfinished }
-        guard move?.state.isOver != false, let store else { throw .alreadyUnderWay }
+        try checkNoneIsUnderWay()
+        guard let store else { throw .alreadyUnderWay }
         if move != nil { try forgetMove() }
         let state = MoveState(
             isNewDevice: isNewDevice, link: Pairings(identity: linkIdentity), since: device.now.unixTime)

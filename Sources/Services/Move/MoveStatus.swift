@@ -23,6 +23,8 @@ package struct MoveStatus: Equatable {
     package let isNewDevice: Bool
     package var phase: Phase
     package let pairingCode: PairingCode?
+    /// A short code stands in for the pairing code, which must not be shown.
+    package let isShort: Bool
     package let sas: SAS?
     /// Why it is paused.
     package let problem: MoveError?

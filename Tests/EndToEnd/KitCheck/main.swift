@@ -87,6 +87,14 @@ func run(homes: [String], relay: String) async throws {
     check(await kind { try await bob.revokeSendKey("ci") } == "no-such-key")
     print("leaves a letter, and makes and revokes a send key")
 
+    let spoken = try await bob.inviteByWords("spoken", relays: [relay]) { code, warning in
+        let parts = code.split(separator: "@").map(String.init)
+        check(warning == nil && parts[0].split(separator: "-").count == 4)
+        joined = try await alice.join("spoken", code: parts[0], relay: parts[1])
+    }
+    check(spoken.sas == joined?.sas)
+    print("pairs by four words")
+
     let orphaned = try await bob.messages()
     try await bob.call("stop", ["force": true])
     check(await ["daemon-ended", "stopping"].contains(kind { _ = try await first(orphaned) }))
