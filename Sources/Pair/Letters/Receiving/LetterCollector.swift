@@ -149,7 +149,11 @@ final class LetterCollector {
     private func followNotices(_ letterboxes: [OwnLetterbox], relays: [RelayAddress]) {
         for (notice, relay) in exchange(&notices, with: []) where relays.contains(relay) {
             let own = letterboxes.first { $0.id == notice.letterbox && $0.opens(day: notice.day, context.now) }
-            if let own { pair(of: own, day: notice.day, relay: relay)?.sweepFirst() }
+            let knownCount = pairs.count
+            guard let own, let pair = pair(of: own, day: notice.day, relay: relay) else { continue }
+            pair.sweepFirst()
+            // Our clock is on another day, so this one had no look at the start, and an earlier run may have emptied its first.
+            if pairs.count > knownCount { pair.planLook(at: now) }
         }
     }
 

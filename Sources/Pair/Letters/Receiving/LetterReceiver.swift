@@ -27,6 +27,9 @@ final class LetterReceiver {
 
     private var nextWrite: Instant?
     private var writesPausedUntil: Instant?
+    /// A withdrawal has been acted on and is not stored yet. A fetch could take its last copy, and after a crash its
+    /// message would then come back, so fetching waits for the next attempt to write.
+    private var hasFreshWithdrawal = false
     private var forgottenBefore: Int64 = 0
     private var nextHourlyLook: Instant
     /// The Unix time and the result of the last whole turn. Nil when something has happened since.
@@ -118,7 +121,8 @@ final class LetterReceiver {
 
     private func collect(_ letterboxes: [OwnLetterbox], relays: [RelayAddress], for party: any Party) -> Instant? {
         let fromBeforeMove = letterboxes.filter(\.isFromBeforeMove).map(\.id)
-        return collector.advance(letterboxes, relays: relays, mayFetch: cost < Limits.unread, for: party) {
+        let mayFetch = cost < Limits.unread && !(hasFreshWithdrawal && conversation.log.hasChanged)
+        return collector.advance(letterboxes, relays: relays, mayFetch: mayFetch, for: party) {
             [unowned self] letter, letterbox in
             take(letter, on: letterbox.key.day, isFromBeforeMove: fromBeforeMove.contains(letterbox.id))
         }
@@ -142,7 +146,7 @@ final class LetterReceiver {
             guard kind == .contact else { return false }
             if !isWithdrawn { finished(id) }
             guard !conversation.isUnread(id) else {
-                conversation.withdraw(id)
+                withdraw(id)
                 return false
             }
             // It stands in for its message, so the next in line waits for what that one waited for.
@@ -152,6 +156,11 @@ final class LetterReceiver {
             hold(letter, size: body.count, isFromBeforeMove: isFromBeforeMove)
         }
         return true
+    }
+
+    private func withdraw(_ id: MessageID) {
+        conversation.withdraw(id)
+        hasFreshWithdrawal = true
     }
 
     private func hold(_ letter: Letter, size: Int, isFromBeforeMove: Bool) {
@@ -175,7 +184,7 @@ final class LetterReceiver {
         var shown: [(Letter, LetterMarks)] = []
         for (held, isAfterGap) in turn.due {
             let id = held.letter.id
-            if held.letter.content == .withdrawal { conversation.withdraw(id) }
+            if held.letter.content == .withdrawal { withdraw(id) }
             if conversation.log.contains(id) {
                 finished(id)
             } else if !conversation.isUnread(id) {
@@ -224,6 +233,7 @@ final class LetterReceiver {
         conversation.log.trim()
         draft.readLog = conversation.log.encoded
         nextWrite = nil
+        hasFreshWithdrawal = false
         do {
             try store(draft)
             conversation.log.noteStored()

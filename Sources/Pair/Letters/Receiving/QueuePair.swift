@@ -51,7 +51,8 @@ final class QueuePair {
     private var lookBegan: Instant?
     /// When the latest look that was completed had begun. All that was left before then has been fetched.
     private(set) var collectedUntil: Instant?
-    private var needsSecondLook = false
+    /// A look that begins earlier, for whatever reason, does not stand in for this one.
+    private var secondLook: Instant?
     /// Letters may be waiting here that are older than those which have come from elsewhere.
     private var isBehind = false
 
@@ -65,7 +66,7 @@ final class QueuePair {
     var day: Int64 { letterbox.key.day }
     var holdsUnread: Bool { !copies.isEmpty }
     var isLooking: Bool { plannedLook != nil || lookBegan != nil }
-    var isIdle: Bool { running == nil && sweeps.isEmpty && !isLooking && copies.isEmpty && copies.clutter.count == 0 }
+    var isIdle: Bool { running == nil && sweeps.isEmpty && !isLooking && copies.isEmpty && nextLook == nil }
     /// Whether letters that have come should wait a moment for others from here, so that they show in order.
     var isGathering: Bool { (isBehind && retry == nil) || (running?.blobs ?? 0) > 0 }
     /// Whether a reader that wants all that has been left should wait.
@@ -89,7 +90,7 @@ final class QueuePair {
     func recover(at time: Instant) {
         copies.doubt()
         isBehind = true
-        needsSecondLook = letterbox.kind == .sendKey
+        if letterbox.kind == .sendKey { secondLook = now + Self.secondLookDelay }
         planLook(at: time)
     }
 
@@ -138,17 +139,21 @@ final class QueuePair {
         if let queue { post(to: queue, for: party) }
     }
 
-    private var nextLook: Instant? {
+    private var nextLook: Instant? { earliest(plannedLook, secondLook, tidyingLook) }
+
+    /// For clearing the read letters out of the spare.
+    private var tidyingLook: Instant? {
         let clutter = copies.clutter
-        guard let lastRead = copies.lastRead, clutter.count > 0 else { return plannedLook }
-        if copies.isEmpty { return earliest(plannedLook, lastRead + Self.tidyDelay) }
+        guard let lastRead = copies.lastRead, clutter.count > 0 else { return nil }
+        if copies.isEmpty { return lastRead + Self.tidyDelay }
         // Unread letters are posted twice in a look, so it waits until there is more to be gained than that.
         let isFilling = clutter.count >= Self.clutterLimit.count || clutter.bytes >= Self.clutterLimit.bytes
-        return isFilling && clutter.bytes >= copies.size ? now : plannedLook
+        return isFilling && clutter.bytes >= copies.size ? now : nil
     }
 
     private func beginLook() {
         plannedLook = nil
+        if let due = secondLook, now >= due { secondLook = nil }
         lookBegan = now
         sweeps = [.spare, .first]
     }
@@ -200,10 +205,6 @@ final class QueuePair {
         guard let began = lookBegan, !sweeps.contains(.spare) else { return }
         collectedUntil = began
         lookBegan = nil
-        if needsSecondLook, plannedLook == nil {
-            needsSecondLook = false
-            planLook(at: now + Self.secondLookDelay)
-        }
     }
 
     private func fetchFailed() {
