@@ -52,7 +52,7 @@ package struct ShortCode: Equatable, Sendable {
         }
     }
 
-    /// As in `maple-orbit-salt-nine@relay.example:8443`.
+    /// As in `maple-orbit-salt-wheel@relay.example:8443`.
     package var text: String {
         words.joined(separator: "-") + (relay.map { "@" + $0.location.dropFirst("https://".count) } ?? "")
     }
