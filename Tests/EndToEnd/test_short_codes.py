@@ -164,14 +164,25 @@ def test_words_pair_on_a_local_network_with_no_relay(isolated, lab):
     assert alice.peer["relays"] == [] and alice.alarms() == ["wrong-guess"]
 
 
-def test_guesses_by_the_relay_and_by_the_local_network_count_together(isolated, lab):
+def test_guesses_that_race_by_the_relay_and_by_the_local_network_count_together(isolated, lab):
     alice, near = (host.home() for host in hosts(lab, 2))
     far = lab.home()
     code = offer(alice, lab.relay(host=ROUTER))["code"]
     guesses = [(far, misheard(code, 1)), (near, misheard(code, 2).partition("@")[0]), (far, misheard(code, 3))]
-    assert [Joining(home, guess).failure() for home, guess in guesses] == [(4, "wrong-words")] * 3
+    racing = [Joining(home, guess, name=f"alice{number}") for number, (home, guess) in enumerate(guesses)]
+    assert [joining.failure() for joining in racing] == [(4, "wrong-words")] * 3
     assert Joining(near, code.partition("@")[0]).failure() == (4, "code-revoked")
     assert alice.alarms() == ["wrong-guess"] * 3
+
+
+def test_the_local_network_stands_in_for_a_relay_that_is_down(isolated, lab):
+    alice, bob = (host.home() for host in hosts(lab, 2))
+    relay = lab.relay(host=ROUTER)
+    alice.run("relay", "add", relay.address)
+    relay.kill()
+    result = offer(alice)
+    assert "only on the local network" in result["warning"]
+    join_and_converse(alice, bob, result["code"])
 
 
 def receive_move(new, relay):
@@ -209,9 +220,9 @@ def test_words_for_a_move_reach_no_pairing(lab, relay):
 
 def test_a_move_without_ml_kem_is_refused_before_any_words_are_used(lab, relay):
     classical = lab.home(program=lab.bare_program())
+    caller = Caller(classical)
     if classical.one("status")["ml_kem"]:
         pytest.skip("the system's OpenSSL has ML-KEM")
-    caller = Caller(classical)
     assert caller.refusal("move.receive", {"relays": [relay.address], "short": True})["kind"] == "pq-unavailable"
     code = ShortCode(1, 2, f"127.0.0.1:{free_port()}").text
     assert caller.refusal("move.send", {"code": code})["kind"] == "pq-unavailable"

@@ -25,7 +25,6 @@ struct OfferedCode {
     /// It hears of wrong guesses.
     weak var client: Client?
     var readiness: Timer?
-    var reopening: QueueClient?
 }
 
 extension ShortCodeAdapter {
@@ -77,9 +76,7 @@ extension ShortCodeAdapter {
             switch event {
             // The pairing's first answer needs a connection of its own.
             case .received: daemon.transport.expectQueues(count: 1, on: queues.relay.endpoint)
-            case .regained:
-                offers[nameplate]?.reopening?.close()
-                offers[nameplate]?.reopening = queues.reopenToGuests(channel, transport: daemon.transport)
+            case .regained: queues.keepReady()
             case .failed: break
             }
         }
@@ -87,9 +84,7 @@ extension ShortCodeAdapter {
     }
 
     func endOffer(_ nameplate: UInt16) {
-        let offer = offers.removeValue(forKey: nameplate)
-        offer?.readiness?.cancel()
-        offer?.reopening?.close()
+        offers.removeValue(forKey: nameplate)?.readiness?.cancel()
         disconnect(.offer(nameplate: nameplate))
     }
 
@@ -118,6 +113,7 @@ extension ShortCodeAdapter {
     }
 
     private func draw(_ drawing: Drawing) throws(Failure) {
+        guard !daemon.isLocked else { throw .locked }  // A lock may have come while the local network started.
         guard service.hasRoomToOffer, drawings.count < ShortCodeService.limit else { throw .tooManyShortCodes }
         guard let relay = drawing.relays.dropFirst(drawing.failures.count).first else {
             return try finishWithoutRelay(drawing)

@@ -65,6 +65,7 @@ extension ShortCodeAdapter {
     private func begin(_ request: RequestedCode, with code: ShortCode, name: String, through way: JoinersRelay?)
         throws(Failure)
     {
+        guard !daemon.isLocked else { throw .locked }  // A lock may have come while the local network started.
         guard service.hasRoomToRequest else { throw .tooManyShortCodes }
         let id: ShortCodeService.RequestID
         let channels: [ShortChannel]
@@ -80,8 +81,10 @@ extension ShortCodeAdapter {
         connect(.request(id), to: channel, through: queues(of: channel, through: way, for: id)) {
             [unowned self] event in
             switch event {
-            case .received: requests[id]?.patience.take()?.cancel()
-            case .regained: serviceToChange().hurry(id)
+            case .received: break
+            case .regained:
+                requests[id]?.patience.take()?.cancel()
+                serviceToChange().hurry(id)
             case .failed(let problem, let hasWorked):
                 let isPassing = problem.cause != .wrongPin && (hasWorked || problem.status == 429)
                 if !isPassing { relayFailed(problem.failureForJoiner(on: way.address), for: id) }

@@ -2,7 +2,7 @@ import Basics
 import Net
 import Wire
 
-/// One end's two queues of a short code's channel at a relay, each with one connection.
+/// One end's two queues of a short code's channel at a relay, each with its own connection.
 protocol ShortQueues: AnyObject {
     /// From the queue towards this end.
     func fetch(wait: Duration, then completion: @escaping (Result<[Bytes], RelayProblem>) -> Void)
@@ -17,6 +17,8 @@ final class VerifiedQueues: ShortQueues {
     let relay: RelayAddress
     let incoming: QueueClient
     let outgoing: QueueClient
+    /// For requests about the incoming queue, which would wait behind its poll. It connects only if it is used.
+    let besidePoll: QueueClient
     private let health: RelayHealth
 
     init(_ channel: ShortChannel, as role: Role, on relay: RelayAddress, transport: Transport) {
@@ -24,6 +26,7 @@ final class VerifiedQueues: ShortQueues {
         health = transport.health
         incoming = transport.client(relay: relay, queue: channel.mailbox(to: role, on: relay).queue)
         outgoing = transport.client(relay: relay, queue: channel.mailbox(to: role.other, on: relay).queue)
+        besidePoll = transport.client(relay: relay, queue: channel.queue(to: role), takesSpare: false)
         incoming.dial(as: .command)
         outgoing.dial(as: .command)
     }
@@ -48,8 +51,7 @@ final class VerifiedQueues: ShortQueues {
     }
 
     func close() {
-        incoming.close()
-        outgoing.close()
+        for client in [incoming, outgoing, besidePoll] { client.close() }
     }
 }
 

@@ -42,19 +42,12 @@ extension VerifiedQueues {
         }
     }
 
-    /// For a relay that may have restarted. The poll holds the incoming connection, so that queue takes a new one.
-    func reopenToGuests(_ channel: ShortChannel, transport: Transport) -> QueueClient? {
-        guard relay.token != nil else { return nil }
-        let client = transport.client(relay: relay, queue: channel.queue(to: .inviter))
-        client.openToGuests(who: .maySend) { _ in client.close() }
-        keepReady()
-        return client
-    }
-
-    /// Keeps a connection ready for the first answer. In a cluster the outgoing queue may be on a relay that the poll
-    /// never sees restart, so this opens that queue again too.
+    /// Keeps a connection ready for the first answer, and the queues open to guests. A relay forgets guests when it
+    /// restarts, and in a cluster the poll sees that only of one of the two queues' relays.
     func keepReady() {
-        if relay.token == nil { outgoing.connectAhead() } else { outgoing.openToGuests(who: .mayFetch) { _ in } }
+        guard relay.token != nil else { return outgoing.connectAhead() }
+        besidePoll.openToGuests(who: .maySend) { _ in }
+        outgoing.openToGuests(who: .mayFetch) { _ in }
     }
 
     private func open(

@@ -87,9 +87,9 @@ final class Transport {
     func isPosting(to mailbox: Mailbox) -> Bool { uploaders[mailbox]?.isBusy ?? false }
 
     /// With no queue, for a waker.
-    func client(relay: RelayAddress, queue: Bytes?) -> QueueClient {
+    func client(relay: RelayAddress, queue: Bytes?, takesSpare: Bool = true) -> QueueClient {
         let circuit = circuit(for: queue ?? Bytes(relay.authority.utf8))
-        let spare = queue == nil ? nil : spares.take(to: relay.endpoint)
+        let spare = queue != nil && takesSpare ? spares.take(to: relay.endpoint) : nil
         let http = spare ?? HTTPClient(dialer: dialer, endpoint: relay.endpoint, circuit: circuit)
         return QueueClient(relay: relay, queue: queue, http: http, health: health)
     }
