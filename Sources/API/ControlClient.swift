@@ -57,17 +57,22 @@ package final class ControlClient {
 
     // MARK: Notifications
 
-    /// The next of that type that has already come. Those of other types before it are dropped.
-    package func takeNotification<N: SocketNotification>(_ type: N.Type) -> Coded<N>? {
+    /// The next of that type that has already come. Events before it go to `onEvent`, and other types are dropped.
+    package func takeNotification<N: SocketNotification>(_ type: N.Type, onEvent: (DaemonEvent) -> Void = { _ in })
+        -> Coded<N>?
+    {
         while let (name, params) = notifications.popFirst() {
             if name == N.name, let notification = Coded<N>(json: params) { return notification }
+            if name == DaemonEvent.name, let event = DaemonEvent(json: params) { onEvent(event) }
         }
         return nil
     }
 
-    package func nextNotification<N: SocketNotification>(_ type: N.Type) throws(Failure) -> Coded<N> {
+    package func nextNotification<N: SocketNotification>(_ type: N.Type, onEvent: (DaemonEvent) -> Void = { _ in })
+        throws(Failure) -> Coded<N>
+    {
         while true {
-            if let notification = takeNotification(type) { return notification }
+            if let notification = takeNotification(type, onEvent: onEvent) { return notification }
             _ = try answer(to: lastID)  // The daemon may have said why it is hanging up.
             try receive()
         }

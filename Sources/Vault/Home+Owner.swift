@@ -38,12 +38,14 @@ extension Failure {
     fileprivate static func notOurs(_ path: String, owner: uid_t) -> Self {
         Self(
             .usage, .notOurHome,
-            "\(path) is owned by another user, \(userName(owner)), and this command runs as \(userName(geteuid()))",
+            "\(path) is owned by another user, \(System.userName(owner)), and this command runs as \(System.userName(geteuid()))",
             remedy: "run dyad as its owner, or name a home of your own with --home; if it should be yours, chown -R it")
     }
+}
 
+extension System {
     /// DyadKit may ask from any thread.
-    private static func userName(_ user: uid_t) -> String {
+    package static func userName(_ user: uid_t) -> String {
         withUnsafeTemporaryAllocation(of: CChar.self, capacity: 4096) { buffer in
             var entry = passwd()
             var found: UnsafeMutablePointer<passwd>?

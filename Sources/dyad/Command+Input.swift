@@ -13,7 +13,7 @@ extension Command {
             switch option.value {
             case "FILE" where option.name != "o":
                 arguments.value(option.name).map(InputFile.isStandardInput) == true ? [option.spelling] : []
-            case "ADDR":
+            case "ADDR", "HOST":
                 arguments.values(option.name).filter(Self.refersToInput).map { _ in option.spelling }
             default: []
             }
@@ -35,7 +35,8 @@ extension Command {
                 case "FILE": Self.refersToInput(operand ?? "@-")
                 case "ADDR": Self.refersToInput(operand ?? "")
                 case "TEXT": operand == nil
-                case "CODE": operand == nil && !arguments.has("image")
+                // `move send` reads no code when it resumes a move, so it checks for itself.
+                case "CODE": operand == nil && !arguments.has("image") && self.name == Self.join.name
                 default: false
                 }
             guard readsInput else { return nil }

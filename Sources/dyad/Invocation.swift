@@ -104,11 +104,13 @@ final class Invocation {
 
     /// Standard input as it comes; empty at its end.
     func readInput() throws(Failure) -> Bytes {
-        guard Descriptor.input.wait(for: POLLIN, until: deadline) else {
-            throw Failure(
-                .timedOut, .timeout, "timed out while waiting for standard input",
-                remedy: "give the input sooner, or allow more time")
-        }
+        guard Descriptor.input.wait(for: POLLIN, until: deadline) else { throw .inputTimedOut }
         return try Descriptor.input.read()
     }
+}
+
+extension Failure {
+    static let inputTimedOut = Failure(
+        .timedOut, .timeout, "timed out while waiting for standard input",
+        remedy: "give the input sooner, or allow more time")
 }

@@ -30,10 +30,8 @@ struct QREncoder {
     }
 
     /// Two modules to a character. Light ones are drawn, which suits a dark terminal when colour may not be forced.
-    func picture(of code: String, inColour: Bool) throws(Failure) -> String {
+    func picture(of text: String, inColour: Bool) throws(Failure) -> String {
         let (smallestSize, keepingCase): (Int32, Int32) = (0, 1)
-        // In upper case a code fits QR's denser alphanumeric mode.
-        let text = code.uppercased()
         guard let symbol = encode(text, smallestSize, Self.leastCorrection, Self.eightBitText, keepingCase) else {
             throw Failure(
                 .failed, .qrTooLong, "the code is too long for a QR code", remedy: "paste its text instead")

@@ -21,13 +21,13 @@ final class TerminalInput {
     private var finished = Bytes()
     private var isAtEnd = false
 
-    /// With echo, and with Ctrl-C ending the process as usual. Nil if standard input is no terminal, or is one that the
-    /// user has set to pass on exact bytes.
-    static func visible() throws(Failure) -> TerminalInput? {
+    /// With echo, and by default with Ctrl-C ending the process as usual. Nil if standard input is no terminal, or is one
+    /// that the user has set to pass on exact bytes.
+    static func visible(keysSendSignals: Bool = true) throws(Failure) -> TerminalInput? {
         var settings = termios()
         guard tcgetattr(0, &settings) == 0, settings.c_lflag & tcflag_t(ICANON) != 0 else { return nil }
         let input = TerminalInput(settings: settings)
-        try input.takeOverWithTypeAhead()
+        try input.takeOverWithTypeAhead(keysSendSignals: keysSendSignals)
         if settings.c_lflag & tcflag_t(ECHO) != 0 {
             input.screen = [Descriptor.input, .error, .output].first {
                 $0.isTerminal && fcntl($0.number, F_GETFL) & O_ACCMODE != O_RDONLY
@@ -71,11 +71,7 @@ final class TerminalInput {
     /// Waits for at least one line. Empty at the end of input.
     func read(until deadline: Instant?) throws(Failure) -> Bytes {
         while true {
-            guard hasBacklog || Descriptor.input.wait(for: POLLIN, until: deadline) else {
-                throw Failure(
-                    .timedOut, .timeout, "timed out while waiting for standard input",
-                    remedy: "give the input sooner, or allow more time")
-            }
+            guard hasBacklog || Descriptor.input.wait(for: POLLIN, until: deadline) else { throw .inputTimedOut }
             if let lines = try readAvailable() { return lines }
         }
     }
@@ -85,6 +81,9 @@ final class TerminalInput {
         if !hasBacklog { try take(Descriptor.input.read()) }
         return hasBacklog ? exchange(&finished, with: []) : nil
     }
+
+    /// For a caller that reads and edits keys itself from now on.
+    func takeTypeAhead() -> (bytes: Bytes, isAtEnd: Bool) { (exchange(&finished, with: []) + editor.line, isAtEnd) }
 
     /// For when input is refused, since the shell would run the rest of it as commands.
     func discardRestOfPaste() {
@@ -99,8 +98,8 @@ final class TerminalInput {
 
     /// The kernel has already edited and echoed what came before. Its finished lines are read first, because it marks an
     /// end of file among them in a way that reads as a NUL once its editing is off.
-    private func takeOverWithTypeAhead() throws(Failure) {
-        guard dyad_typing_begin(true) else { throw .system("take over the terminal") }
+    private func takeOverWithTypeAhead(keysSendSignals: Bool) throws(Failure) {
+        guard dyad_typing_begin(keysSendSignals) else { throw .system("take over the terminal") }
         var wasCut = false
         while !isAtEnd, finished.count <= Self.lineLimit, Self.hasInput(within: .zero) {
             let line = try Descriptor.input.read()
@@ -139,7 +138,7 @@ final class TerminalInput {
 
     /// As in the kernel, echo that the screen does not take is dropped. A program that types without reading the
     /// screen would otherwise wait for us while we wait for it.
-    private func show(_ echo: Bytes) {
+    func show(_ echo: Bytes) {
         guard let screen else { return }
         var rest = echo[...]
         while !rest.isEmpty {

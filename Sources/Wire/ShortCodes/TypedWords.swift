@@ -42,7 +42,9 @@ struct TypedWords {
             let range = start..<position
             let relay = takeRelay()
             words.append(
-                Word(gap: gap, index: WordList.indexOfWord(startingWith: spelling.lowercased()), range: range, relay: relay))
+                Word(
+                    gap: gap, index: WordList.indexOfWord(startingWith: spelling.lowercased()), range: range,
+                    relay: relay))
         }
     }
 

@@ -1,9 +1,13 @@
 /// What is being typed, on either side of the cursor.
 struct Draft {
-    private var before = ""
-    private var after = ""
+    private(set) var before = ""
+    private(set) var after = ""
+    /// What parts words, besides white space.
+    private let wordBreaks: Set<Character>
     /// Pasted text is never run as a command, whatever it starts with.
     private var startsWithPaste = false
+
+    init(wordBreaks: Set<Character> = []) { self.wordBreaks = wordBreaks }
 
     var text: String { before + after }
     var isEmpty: Bool { before.isEmpty && after.isEmpty }
@@ -21,15 +25,38 @@ struct Draft {
         case .delete, .deleteOrQuit: after = String(after.dropFirst())
         case .left: moveLeft(1)
         case .right: moveRight(1)
-        case .wordLeft: moveLeft(Self.wordLength(before.reversed()))
-        case .wordRight: moveRight(Self.wordLength(after))
+        case .wordLeft: moveLeft(wordLength(before.reversed()))
+        case .wordRight: moveRight(wordLength(after))
         case .home: (before, after) = ("", text)
         case .end: (before, after) = (text, "")
-        case .deleteWord: before.removeLast(Self.wordLength(before.reversed()))
+        case .deleteWord: before = String(before.dropLast(wordLength(before.reversed())))
         case .deleteToStart: before = ""
         case .deleteToEnd: after = ""
         default: break
         }
+    }
+
+    mutating func move(toScalar offset: Int) {
+        let scalars = text.unicodeScalars
+        (before, after) = (String(scalars.prefix(offset)), String(scalars.dropFirst(offset)))
+    }
+
+    /// One row up (-1) or down (1), to the same column or else the row's end.
+    mutating func move(rows step: Int, columns: Int) {
+        let column = cursorColumn(columns: columns)
+        var moved = self
+        if step < 0 {
+            guard before.count > column else { return }
+            moved.moveLeft(column + 1)
+            moved.moveLeft(max(0, moved.cursorColumn(columns: columns) - column))
+        } else {
+            let restOfRow = after.prefix(columns - column).prefix { $0 != "\n" }.count
+            let endsInBreak = after.dropFirst(restOfRow).first == "\n"
+            guard endsInBreak || restOfRow == columns - column else { return }
+            moved.moveRight(restOfRow + (endsInBreak ? 1 : 0))
+            moved.moveRight(moved.after.prefix(column).prefix { $0 != "\n" }.count)
+        }
+        self = moved
     }
 
     /// At most `height` rows around the cursor, and the cursor's place in them.
@@ -44,6 +71,8 @@ struct Draft {
         )
     }
 
+    private func cursorColumn(columns: Int) -> Int { layout(columns: columns, height: 1).column }
+
     private mutating func moveLeft(_ count: Int) {
         (before, after) = (String(before.dropLast(count)), before.suffix(count) + after)
     }
@@ -51,8 +80,9 @@ struct Draft {
         (before, after) = (before + after.prefix(count), String(after.dropFirst(count)))
     }
 
-    private static func wordLength(_ text: some Collection<Character>) -> Int {
-        let spaces = text.prefix(while: \.isWhitespace).count
-        return spaces + text.dropFirst(spaces).prefix { !$0.isWhitespace }.count
+    private func wordLength(_ text: some Collection<Character>) -> Int {
+        let isBreak = { (character: Character) in character.isWhitespace || wordBreaks.contains(character) }
+        let breaks = text.prefix(while: isBreak).count
+        return breaks + text.dropFirst(breaks).prefix { !isBreak($0) }.count
     }
 }

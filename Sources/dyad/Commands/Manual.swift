@@ -11,7 +11,8 @@ extension Command {
         page.paragraph(
             """
             Two devices pair by a printed one-time code, then talk through a relay. One runs 'dyad invite', and the other
-            'dyad join'. A daemon, which commands start when they need it, holds the sessions and every message in memory.
+            'dyad join'. With 'dyad invite --short' the code is four words that can be said aloud.
+            A daemon, which commands start when they need it, holds the sessions and every message in memory.
             """)
         page.section("Options")
         page.paragraph("These go before or after any command. '--' ends the options.")

@@ -9,16 +9,19 @@ extension Command {
             "move receive", "", "on the new device: print a code, and take over from the old one",
             details: """
                 This vault must be empty. Its code, recovery phrase and decoys are its own, so set a code first if you want one.
+                With --short the code for the move is four words, and both devices need ML-KEM.
                 The daemon carries the move out. Running the command again resumes it.
                 """,
             options: [
+                .short,
                 Option("relay", "ADDR", help: "a relay for the move, up to three; @FILE reads it from a file"),
                 .noRelay,
-                Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ, .noWait,
+                .codeLife, .requirePQ, .noWait, .qr,
             ] + Option.passcode
         ) { run throws(Failure) in
             let relays = try run.arguments.values("relay").map(relayAddress)
-            let life = try run.arguments.duration("ttl") ?? PairingCode.defaultLife
+            let life = try run.codeLife()
+            let encoder = try run.qrEncoder()
             let consent = Consent(run)
             var move = try run.resumedMove(on: .new, consent)
             if move == nil {
@@ -27,42 +30,48 @@ extension Command {
                 move = try consent.call(
                     RPC.ReceiveMove(
                         relays: relays, noRelay: run.flag("no-relay"), ttl: Int(life.seconds),
-                        requirePQ: run.flag("require-pq")))
+                        requirePQ: run.flag("require-pq"), short: run.flag("short")))
             }
-            if let move, let pairingCode = move.pairingCode {
-                if !run.isJSON { run.say("On the old device, run 'dyad move send' and paste this code:\n") }
-                try run.print(["event": "code", "code": JSON(pairingCode), "expires": JSON(move.expires)], pairingCode)
-            }
-            if !run.arguments.has("no-wait") { try run.followMove(consent) }
+            let isShort = move?.pairingCode.map(ShortCode.appears) ?? run.flag("short")
+            if isShort { try run.followGuesses() }
+            if let move { try run.showCode(of: move, isShort: isShort, encoder: encoder) }
+            if !run.arguments.has("no-wait") { try run.followMove(consent, byWords: isShort) }
             if run.arguments.has("no-wait") || run.isJSON { return }
             if try !run.call(RPC.GetProtection()).hasPasscode {
                 run.say("This vault has no code. 'dyad vault code' sets one.")
             }
         },
         Command(
-            "move send", "", "on the old device: send the vault to the new one, then erase it here",
+            "move send", "[CODE]...", "on the old device: send the vault to the new one, then erase it here",
             details: """
-                The code is read from a prompt or from standard input. Nothing is sent until the SAS is confirmed on both devices.
+                The code, long or short, is read as by 'dyad join'. Nothing is sent until the SAS is confirmed on both devices.
                 The daemon carries the move out. Running the command again resumes it.
                 """,
             options: [
                 Option("force", help: "move even if messages that are undelivered or unread are lost"), .requirePQ,
-                .noWait,
-                .yes,
+                .relayOfWords, .image, .noWait, .yes,
             ] + Option.passcode
         ) { run throws(Failure) in
             let consent = Consent(run)
+            var isShort = false
             if try run.resumedMove(on: .old, consent) == nil {
-                if run.arguments.value("code-file").map(InputFile.isStandardInput) == true {
+                let readsInput = run.operands.isEmpty && !run.arguments.has("image")
+                if readsInput, run.arguments.value("code-file").map(InputFile.isStandardInput) == true {
                     throw .inputWantedTwice(by: "--code-file", and: "the move's code")
                 }
                 try run.showUnseenAlarms()
-                let code = try run.readPairingCode()
-                try run.agreeToRelays(of: code, for: "move")
-                try consent.call(
-                    RPC.SendMove(pairingCode: code.text, force: run.flag("force"), requirePQ: run.flag("require-pq")))
+                let joining = try run.prepareJoining(operands: run.operands[...], for: "move")
+                isShort = joining.code.isShort
+                let request = RPC.SendMove(
+                    pairingCode: joining.code.text, force: run.flag("force"), requirePQ: run.flag("require-pq"),
+                    relay: joining.relay?.full)
+                // With a short code, the daemon answers only once the words have fetched the long one.
+                _ = try consent.perform(request) { request throws(Failure) in
+                    isShort ? try run.call(request, awaiting: joining) : try run.call(request)
+                }
             }
-            try run.followMove(consent, until: run.arguments.has("no-wait") ? { $0 != .pairing } : { _ in false })
+            try run.followMove(
+                consent, byWords: isShort, until: run.arguments.has("no-wait") ? { $0 != .pairing } : { _ in false })
         },
         Command(
             "move confirm", "SAS...", "confirm the SAS that the other device shows",
@@ -105,6 +114,18 @@ extension Invocation {
         for alarm in events.filter({ $0.name == .security }).suffix(unseen) { warn(alarm.message) }
     }
 
+    fileprivate func showCode(of move: Coded<RPC.Move>, isShort: Bool, encoder: QREncoder?) throws(Failure) {
+        guard let code = move.pairingCode else { return }
+        move.warning.map(warn)
+        if flag("short"), !isShort {
+            warn("a move with a long code is under way; for a short one, run 'dyad move cancel' first")
+        }
+        if !isJSON { say("On the old device, run 'dyad move send' and \(isShort ? "type" : "paste") this code:\n") }
+        let object: JSON = ["event": "code", "code": JSON(code), "expires": JSON(move.expires)]
+        let warning = move.warning.map { [(key: "warning", value: JSON($0))] } ?? []
+        try print(code: code, .object(object.members + warning), encoder: encoder)
+    }
+
     /// Nil unless this device is part-way through a move, on that side of it.
     fileprivate func resumedMove(on side: RPC.MoveSide, _ consent: Consent) throws(Failure) -> Coded<RPC.Move>? {
         try consent.signIn()
@@ -134,15 +155,23 @@ extension Invocation {
         return try call(RPC.GetMoveStatus())
     }
 
-    fileprivate func followMove(_ consent: Consent, until isFarEnough: (RPC.MoveState) -> Bool = { _ in false })
+    fileprivate func followMove(
+        _ consent: Consent, byWords: Bool, until isFarEnough: (RPC.MoveState) -> Bool = { _ in false }
+    )
         throws(Failure)
     {
         var shown = ""
         var hasAsked = false
+        var hasWarned = false
         var lastProgress = System.now
         while true {
             let move = try pollMove()
             let state = move.state
+            while let event = try daemon().takeNotification(DaemonEvent.self) { showIfGuess(event.decoded, at: nil) }
+            if state == .confirming, byWords, !hasWarned, !isJSON || canPrompt {
+                hasWarned = true
+                say(Self.overheardWarning)
+            }
             if let failure = move.error { throw failure }
             guard ![.cancelled, .noMove].contains(state) else {
                 throw Failure(

@@ -1,6 +1,5 @@
 import API
 import Basics
-import Glibc
 import Wire
 
 extension Command {
@@ -8,45 +7,45 @@ extension Command {
         "invite", "NAME", "print a one-time code, and wait for the other device to join",
         details: """
             NAME is what you will call the other device; it is never sent. Only the code goes to standard output.
+            With --short it is four words, for the phone or a console with no clipboard. Three wrong guesses end them.
             Ctrl-C revokes the code. The first relay that you ever give becomes this home's default.
             """,
         options: [
+            .short,
             Option("relay", "ADDR", help: "a relay for this pair, up to three; @FILE reads it from a file"),
             .noRelay,
             Option("exclusive", help: "forbid every other relay, on both devices"),
-            Option("ttl", "DUR", help: "how long the code lives (5m; at most 1h)"), .requirePQ,
+            .codeLife, .requirePQ,
             Option("no-wait", help: "return at once; the daemon finishes the pairing"),
-            Option("qr", help: "also show the code as a QR code, on standard error"),
+            .qr,
             Option("cancel", help: "revoke the unused code for NAME"),
         ]
     ) { run throws(Failure) in
         let (name, waits) = (run.operands[0], !run.arguments.has("no-wait"))
         if run.arguments.has("cancel") { return try run.print(run.call(RPC.CancelInvitation(contact: name))) }
-        let encoder = run.arguments.has("qr") ? try QREncoder() : nil
-        let life = try run.arguments.duration("ttl") ?? PairingCode.defaultLife
+        let encoder = try run.qrEncoder()
+        let life = try run.codeLife()
+        let isShort = run.flag("short")
         let relays = try run.arguments.values("relay").map(relayAddress)
         let invitation = try run.call(
             RPC.Invite(
                 contact: name, relays: relays, noRelay: run.flag("no-relay"), ttl: Int(life.seconds),
-                exclusive: run.flag("exclusive"), requirePQ: run.flag("require-pq"), wait: waits))
-        if !run.isJSON {
-            let us = System.environment("USER").flatMap { $0 == "root" ? nil : $0 } ?? "inviter"
-            run.say(
-                "On the other device, run this, with whatever name you want it to call you by:\n\n    dyad join \(us.shellQuoted)\n"
-            )
-            run.say("Then paste this code, which works once, for \(Quantities.describe(life)). Send it privately.\n")
-        }
-        try run.print(invitation, invitation.pairingCode)
-        if let encoder {
-            Descriptor.error.say(
-                try encoder.picture(of: invitation.pairingCode, inColour: Descriptor.error.isTerminal && usesColour))
+                exclusive: run.flag("exclusive"), requirePQ: run.flag("require-pq"), wait: waits, short: isShort))
+        if isShort, waits { try run.followGuesses() }
+        invitation.warning.map(run.warn)
+        if !run.isJSON { run.explainJoining(by: name, within: life) }
+        try run.print(code: invitation.pairingCode, invitation.json, encoder: encoder)
+        if run.showsCodeToPerson, !isShort {
+            run.say("\nFor four words that can be said aloud instead, invite with --short.")
         }
         guard waits else { return }
         if !run.isJSON { run.say("\nWaiting for \(name)... (Ctrl-C revokes the code)") }
         let outcome: RPC.PairingOutcome
-        do throws(Failure) { outcome = try run.daemon().nextNotification(RPC.PairingOutcome.self).decoded } catch
-            where error.status == .timedOut
-        {
+        do throws(Failure) {
+            outcome = try run.daemon().nextNotification(RPC.PairingOutcome.self) {
+                run.showIfGuess($0, at: invitation.contact)
+            }.decoded
+        } catch  where error.status == .timedOut {
             run.setDeadline(nil)
             try run.call(RPC.CancelInvitation(contact: name))
             throw Failure(
@@ -54,7 +53,7 @@ extension Command {
                 remedy: "invite again, with more time or --no-wait")
         }
         switch outcome {
-        case .paired(let paired): try run.finishPairing(paired)
+        case .paired(let paired): try run.finishPairing(paired, byWords: isShort)
         case .failed(let failure): throw failure
         }
     }
@@ -62,38 +61,27 @@ extension Command {
     static let join = Command(
         "join", "NAME [CODE]...", "pair with the device that printed a code",
         details: """
-            NAME is what you will call the other device. The code is read from a prompt or from standard input, and may be
-            wrapped, quoted or inside other text. It gives up after 60s, unless --timeout says otherwise.
+            NAME is what you will call the other device. The code is a long one or four words. It is read from a prompt
+            or from standard input, and may be wrapped, quoted or inside other text. At the prompt Tab completes a word,
+            and a slip can be mended in place. It gives up after 60s, unless --timeout says otherwise.
             """,
         options: [
-            .requirePQ, Option("image", "FILE", help: "read the code from a picture of its QR code"),
-            Option("yes", help: "connect to the code's relays without asking"),
+            .relayOfWords, .requirePQ, .image, Option("yes", help: "connect to the code's relays without asking"),
         ]
     ) { run throws(Failure) in
         let name = run.operands[0]
         guard !SendKey.appears(in: name) else { throw PrintedCodeError.otherKind.failure }
-        guard (try? PairingCode(findingIn: name)) == nil else {
+        guard !run.startsWithCode else {
             throw .usage(
                 "NAME is missing: that is the code",
                 remedy: "run 'dyad join NAME', with your name for the other device, and paste the code")
         }
-        let code = try run.readPairingCode(operands: run.operands.dropFirst())
-        try run.agreeToRelays(of: code, for: "conversation")
-        let ownDeadline = run.deadline
-        run.setDeadline(ownDeadline ?? System.now + .seconds(60))
-        let paired: Coded<RPC.Paired>
-        do throws(Failure) {
-            paired = try run.call(
-                RPC.Join(contact: name, pairingCode: code.text, requirePQ: run.flag("require-pq")))
-        } catch  where error.status == .timedOut {
-            throw Failure(
-                .timedOut, .timeout, "the inviter did not answer in time",
-                remedy:
-                    "check that its daemon is running, that both clocks are right and that the code has not expired, then join again with the same code"
-            )
-        }
-        run.setDeadline(ownDeadline)
-        try run.finishPairing(paired)
+        let joining = try run.prepareJoining(operands: run.operands.dropFirst(), for: "conversation")
+        let request = RPC.Join(
+            contact: name, pairingCode: joining.code.text, requirePQ: run.flag("require-pq"), relay: joining.relay?.full
+        )
+        let paired = try run.call(request, awaiting: joining)
+        try run.finishPairing(paired, byWords: joining.code.isShort)
     }
 
     static let verify = Command(
@@ -150,61 +138,42 @@ extension Option {
 }
 
 extension Invocation {
-    /// Shows where a code leads, before anything connects there.
-    func agreeToRelays(of code: PairingCode, for what: String) throws(Failure) {
-        guard !code.relays.isEmpty else {
-            return say(
-                "This \(what) will go over the local network"
-                    + (code.flags.contains(.exclusive)
-                        ? ", and no relay." : ", and any relay that both devices have configured."))
-        }
+    /// Whether the operands of `join` start with the code, where the name belongs.
+    fileprivate var startsWithCode: Bool {
+        let name = operands[0]
+        if let code = try? GivenCode(findingIn: name), code.isWhole(in: name + "\n") { return true }
+        if name.contains("@"), ShortCode.appears(in: name) { return true }
+        // Four words, each an operand.
+        return operands.count == ShortCode.wordCount
+            && (try? ShortCode(findingIn: operands.joined(separator: " "))) != nil
+            && !ShortCode.appears(in: operands[1])
+    }
+
+    fileprivate func explainJoining(by name: String, within life: Duration) {
+        let command = "dyad join \(suggestedName(beside: name).shellQuoted)"
+        let time = Quantities.describe(life)
+        say("On the other device, run this, with whatever name you want it to call you by:\n\n    \(command)\n")
         say(
-            "This \(what) will go through \(code.relays.map(\.location).joined(separator: " and "))"
-                + (code.flags.contains(.exclusive) ? ", and no other relay." : "."))
-        if canPrompt, !arguments.has("yes"), try ask("Connect?", choices: ["yes", "no"], onEnter: "yes") != "yes" {
-            throw .declined
-        }
+            flag("short")
+                ? "Then type this code, which works once, for \(time). Say it where nobody else hears.\n"
+                : "Then paste this code, which works once, for \(time). Send it privately.\n")
     }
 
-    func readPairingCode(operands: ArraySlice<String> = []) throws(Failure) -> PairingCode {
-        if let path = arguments.value("image") {
-            let text = try readQRCodes(inImageAt: path, until: deadline)
-            do { return try PairingCode(findingIn: text) } catch { throw error.failure }
-        }
-        if !operands.isEmpty {
-            warn(
-                "a code in an argument can be seen by other users and stays in the shell's history; paste it at the prompt instead"
-            )
-            do { return try PairingCode(findingIn: operands.joined(separator: " ")) } catch {
-                throw error.failure
-            }
-        }
-        let terminal = try TerminalInput.visible()
-        if canPrompt { say("Paste the code, then press Enter:") }
-        var text = Bytes()
-        // It is taken as soon as it is whole, since `dyad invite` keeps its end of a pipe open.
-        while true {
-            let more = if let terminal { try terminal.read(until: deadline) } else { try readInput() }
-            text += more
-            do throws(PrintedCodeError) { return try PairingCode(findingIn: String(savedText: text)) } catch {
-                if more.isEmpty || error > .mistyped { throw error.failure }
-                // A person has finished once nothing follows; a wrapped code may be pasted line by line.
-                guard canPrompt, !Descriptor.input.wait(for: POLLIN, until: System.now + .milliseconds(200)) else {
-                    continue
-                }
-                guard error == .cut, more.count > 1 else { throw error.failure }
-                say("That is only a part. Paste the rest, or press Enter to give up:")
-            }
-        }
-    }
-
-    fileprivate func finishPairing(_ paired: Coded<RPC.Paired>) throws(Failure) {
+    fileprivate func finishPairing(_ paired: Coded<RPC.Paired>, byWords: Bool) throws(Failure) {
         let name = paired.contact
         try print(paired)
         let suite =
             paired.suite == .hybrid
             ? "hybrid: X25519 and ML-KEM" : "classical: one of the devices has no ML-KEM"
-        if !isJSON || canPrompt { say("Paired with \(name) (\(suite)).\n\n    SAS: \(paired.sas)\n") }
+        if byWords, paired.suite != .hybrid {
+            warn(
+                "a classical pair made by a short code has no hedge against a quantum computer; one made by a long code has"
+            )
+        }
+        if !isJSON || canPrompt {
+            say("Paired with \(name) (\(suite)).\n\n    SAS: \(paired.sas)\n")
+            if byWords { say(Self.overheardWarning) }
+        }
         if canPrompt { return try askAboutSAS(paired.sas, of: name) }
         if !isJSON { say("Check it against the other device's with: dyad verify \(name.shellQuoted) SAS") }
     }
