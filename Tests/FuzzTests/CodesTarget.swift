@@ -1,10 +1,11 @@
 import Basics
+import Support
 import Vault
 import Wire
 
 extension Target {
-    /// Pairing codes, the SAS and recovery phrases.
-    static let codes = Self("codes", [pastedCodes, codeBodies, shortStrings, phrases])
+    /// Pairing codes, short codes, the SAS and recovery phrases.
+    static let codes = Self("codes", [pastedCodes, typedWords, codeBodies, shortStrings, phrases])
 }
 
 func dressed(_ code: Bytes) -> [Bytes] {
@@ -19,6 +20,24 @@ private let pastedCodes = Parser("pasted codes", seeds: try Vectors.texts("code"
     input in
     let code = try PairingCode(findingIn: String(savedText: input))
     try require((try? PairingCode(findingIn: code.text)) == code, "a code that was found is found again")
+}
+
+private let typedWords = Parser(
+    "typed words",
+    seeds: [RelayAddress?.none, try RelayAddress("https://[::1]:8443/a")].flatMap { relay -> [Bytes] in
+        let code = ShortCode(drawingFrom: SeededEntropy(1), relay: relay)
+        let said = code.words.map { $0.prefix(4).uppercased() }.joined(separator: ", ")
+        return [code.text, "use \u{1b}[1m“\(code.text)”—now", "It is: \(said) at a.example."].map(\.bytes)
+    }
+) { input in
+    let text = String(savedText: input)
+    let place = ShortCode.firstUnknownWord(in: text)
+    try require(place?.upperBound ?? 0 <= text.unicodeScalars.count, "an unknown word is inside the text")
+    let isLong = (try? PairingCode(findingIn: text)) != nil
+    try require(!isLong || !ShortCode.appears(in: text), "a long code is never taken for words")
+    let code = try ShortCode(findingIn: text)
+    try require(place == nil, "a code that was found has no unknown word")
+    try require((try? ShortCode(findingIn: code.text)) == code, "a short code that was found is found again")
 }
 
 /// The input lacks the length and the checksum, which no fuzzer would hit.
