@@ -1,9 +1,15 @@
 """A real terminal, in a tmux server of its own."""
 
+import re
 import shlex
 import subprocess
 
 from harness import BIN, PATIENCE, eventually
+
+
+def grouped_code(screen):
+    """The rows in which a long code is shown."""
+    return re.search(r"^ +dyad1 .*\n(?: +\w.*\n)+", screen, re.MULTILINE).group()
 
 
 class Terminal:
@@ -32,8 +38,11 @@ class Terminal:
     def press(self, *keys):
         self.tmux("send-keys", *keys)
 
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text)
+
     def enter(self, line):
-        self.tmux("send-keys", "-l", "--", line)
+        self.type(line)
         self.press("Enter")
 
     def paste(self, text):

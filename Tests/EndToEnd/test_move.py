@@ -11,7 +11,7 @@ import subprocess
 import pytest
 from harness import converse, eventually
 from rpc import Caller
-from terminal import Terminal
+from terminal import Terminal, grouped_code
 
 
 def link(old, new, relay):
@@ -135,12 +135,12 @@ def test_a_vault_with_a_code_moves_at_real_terminals(lab, relay, pair):
     old.run("lock")
     first, second = Terminal(new), Terminal(old)
     first.enter(f"dyad move receive --relay '{relay.address}'")
-    code = re.search(r"dyad1\w+", first.shows("Waiting for the old device")).group()
+    code = grouped_code(first.shows("Waiting for the old device"))
     second.enter("dyad move send")
     second.shows("Vault code")
     second.enter("correct horse")
     second.shows("Paste the code")
-    second.paste(code + "\n")
+    second.paste(code)
     second.shows("Connect?")
     second.press("Enter")
     shown = {re.search(r"SAS: (\S+)", terminal.shows("exactly the same?")).group(1) for terminal in (first, second)}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import converse, eventually, free_port
-from terminal import Terminal
+from terminal import Terminal, grouped_code
 
 
 def has_ml_kem(home):
@@ -162,7 +162,7 @@ def test_two_people_pair_and_talk_at_real_terminals(lab):
     lab.closers.append(lambda: os.kill(int((lab.root / "relay.pid").read_text()), signal.SIGTERM))
     eventually(lambda: (lab.root / "relay.txt").exists() and (lab.root / "relay.txt").read_text())
     first.enter("dyad invite bob --relay @relay.txt")
-    code = re.search(r"dyad1\w+", first.shows("Waiting for bob")).group()
+    code = "".join(grouped_code(first.shows("Waiting for bob")).split())
     second.enter("dyad join alice")
     second.shows("Paste the code")
     second.paste("\n".join(textwrap.wrap(code, 60)) + "\n")
