@@ -1,26 +1,16 @@
-"""Codes as people see, type, paste and mend them, in a real terminal or through a pipe."""
+"""Codes as people see, type, paste and mend them, in a real terminal."""
 
-import fcntl
 import os
 import re
 import signal
-import subprocess
-import sys
-import termios
 
 import pytest
-from harness import BIN, converse, eventually
+from harness import converse, eventually
 from releases import COMMITS, folder_of
 from terminal import Terminal, grouped_code
+from words import short_invitation
 
 PROMPT = "Paste the code"
-
-
-def short_invitation(lab, relay):
-    """The inviter, the four words, and the relay as the code names it."""
-    alice = lab.home()
-    words, _, place = alice.invite("bob", "--short", "--relay", relay.address).partition("@")
-    return alice, words.split("-"), place
 
 
 def joining(home, options="", **size):
@@ -110,9 +100,11 @@ def fits(words, lab):
 def test_words_may_be_entered_one_at_a_time(lab, relay):
     alice, words, place = short_invitation(lab, relay)
     terminal = joining(lab.home(), f"--yes --relay {place}")
-    for word in words:
-        terminal.enter(word)
-        terminal.shows(" ".join(words[: words.index(word) + 1]))
+    for count in (1, 2, 3):
+        terminal.enter(words[count - 1])
+        column = len(f"> {' '.join(words[:count])} ")
+        eventually(lambda column=column: int(terminal.tmux("display-message", "-p", "#{cursor_x}")) == column)
+    terminal.enter(words[3])
     pairs_with_no_wrong_guess(terminal, alice)
 
 
@@ -187,63 +179,6 @@ def test_a_dumb_terminal_takes_words_without_being_drawn_on(lab, relay):
     terminal.shows("exactly the same?")
 
 
-def test_a_short_code_goes_through_a_pipe_that_stays_open(lab, relay):
-    alice, bob = lab.home(), lab.home()
-    words = [BIN / "dyad", "invite", "bob", "--short", "--relay", relay.address]
-    with subprocess.Popen(words, env=alice.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as inviting:
-        assert bob.spawn("join", "alice", stdin=inviting.stdout).wait() == 0
-    assert inviting.returncode == 0
-
-
-def test_words_before_a_long_code_that_comes_in_pieces_are_not_taken(lab, relay):
-    alice, words, _ = short_invitation(lab, relay)
-    code = alice.invite("carol", "--relay", relay.address)
-    process = lab.home().spawn("join", "alice", stdin=subprocess.PIPE)
-    pipe = process.child.stdin
-    for piece in [" ".join(words) + "\n", code[:3], code[3:60] + "\n", code[60:]]:
-        pipe.write(piece.encode())
-        pipe.flush()
-        eventually(lambda: unread(pipe) == 0)
-    assert process.wait() == 0
-    eventually(lambda: [contact["contact"] for contact in alice.json("contacts")] == ["carol"])
-
-
-def unread(pipe):
-    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("maple-orbit-slat-wheel@127.0.0.1:1", "code-mistyped"),
-        ("maple orbit salt", "code-cut"),
-        ("the code maple orbit salt wheel is good", "code-ambiguous"),
-        ("maple-orbit-salt-wheel@127.0.0.1:0", "code-bad-relay"),
-    ],
-)
-def test_a_slip_starts_no_daemon_and_is_not_repeated(lab, text, kind):
-    home = lab.home()
-    done = home.run("join", "alice", "--json", input=text, status=2)
-    assert f'"{kind}"' in done.stdout and "maple" not in done.stdout + done.stderr and not home.path.exists()
-
-
-def test_words_in_place_of_the_name_are_pointed_out(lab, relay):
-    _, words, place = short_invitation(lab, relay)
-    for operands in [words, ["-".join(words)], [f"{'-'.join(words)}@{place}"]]:
-        assert "NAME is missing" in lab.home().run("join", *operands, status=2).stderr
-
-
-def test_silence_names_the_words_and_the_relay(lab, relay):
-    _, words, _ = short_invitation(lab, relay)
-    other = f"127.0.0.1:{lab.relay().port}"
-    for command in [("join", "alice"), ("move", "send")]:
-        home = lab.home()
-        home.run("contacts")
-        errors = home.run(*command, *words, "--relay", other, "--timeout", 2, status=3).stderr
-        assert f"nobody answered to those words at https://{other}" in errors and "the words and the relay" in errors
-    assert home.one("move", "status")["state"] in ("none", "cancelled")
-
-
 def test_a_vault_moves_by_words_at_real_terminals(lab, relay, pair):
     (old, bob), new = pair, lab.home()
     first, second = Terminal(new), Terminal(old)
@@ -259,10 +194,3 @@ def test_a_vault_moves_by_words_at_real_terminals(lab, relay, pair):
         terminal.enter("yes")
     second.shows("this vault is erased")
     converse(new, bob)
-
-
-@pytest.mark.parametrize("user", ["ana", "root", "bob"])
-def test_the_suggested_name_is_the_users_or_the_hosts(lab, relay, user):
-    errors = lab.home(env={"USER": user}).run("invite", "bob", "--relay", relay.address, "--no-wait").stderr
-    host = os.uname().nodename.partition(".")[0].replace("localhost", "NAME")
-    assert f"dyad join {'ana' if user == 'ana' else host}\n" in errors and "--short" not in errors

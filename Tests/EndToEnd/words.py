@@ -54,3 +54,10 @@ def relay_with_token(lab):
     (tokens := lab.path("tokens")).write_text("sesame\n")
     relay = lab.relay("--token-file", tokens)
     return relay, relay.address + "&token=sesame"
+
+
+def short_invitation(lab, relay):
+    """The inviter, the four words, and the relay as the code names it."""
+    alice = lab.home()
+    words, _, place = alice.invite("bob", "--short", "--relay", relay.address).partition("@")
+    return alice, words.split("-"), place
