@@ -214,7 +214,7 @@ def test_a_vault_moves_by_words(lab, relay, pair):
 def test_words_for_a_move_reach_no_pairing(lab, relay):
     new, other = lab.home(), lab.home()
     _, code = receive_move(new, relay)
-    assert other.fails(3, "join", "alice", "--yes", "--timeout", 2, input=code) == "timeout"
+    assert Joining(other, code).is_unanswered()
     assert new.one("move", "status")["code"] == code and new.alarms() == []
 
 

@@ -111,7 +111,7 @@ def test_a_restart_ends_the_words_and_their_pairing_code(homes, relay):
     alice.kill()
     alice.run("contacts")
     assert alice.one("status")["codes"] == []
-    assert bob.fails(3, "join", "alice", "--yes", "--timeout", 2, input=code) == "timeout"
+    assert Joining(bob, code).is_unanswered()
     join_and_converse(alice, bob, offer(alice, relay)["code"])
 
 

@@ -1,6 +1,7 @@
 """Short codes through a daemon's socket."""
 
 import json
+import select
 from dataclasses import replace
 
 from harness import converse
@@ -36,6 +37,10 @@ class Joining(Caller):
         error = self.answer()["error"]
         assert error["message"] and error["data"]["hint"]
         return error["code"], error["data"]["kind"]
+
+    def is_unanswered(self):
+        """After longer than a repeat of its first frame takes."""
+        return not select.select([self.connection], [], [], 2)[0]
 
     def leave(self):
         self.answers.close()
