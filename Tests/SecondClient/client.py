@@ -27,10 +27,11 @@ WAIT = 25
 class Connection:
     """To one queue."""
 
-    def __init__(self, relay: Relay, queue: bytes) -> None:
-        context = ssl.create_default_context() if not relay.pin else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    def __init__(self, relay: Relay, queue: bytes, unverified: bool = False) -> None:
+        checks_chain = not (relay.pin or unverified)
+        context = ssl.create_default_context() if checks_chain else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.minimum_version = ssl.TLSVersion.TLSv1_3
-        if relay.pin:
+        if not checks_chain:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         self.http = http.client.HTTPSConnection(relay.host.strip("[]"), relay.port, timeout=WAIT + 8, context=context)
         self.http.connect()
@@ -39,7 +40,8 @@ class Connection:
         self.date = 0.0  # Of the latest answer.
         self.headers = {"Dyad-Queue": queue.hex()} | ({"Authorization": f"Bearer {relay.token}"} if relay.token else {})
         key = x509.load_der_x509_certificate(self.socket.getpeercert(True) or b"").public_key()
-        if relay.pin and sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)) != relay.pin:
+        self.pin = sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+        if relay.pin and self.pin != relay.pin:
             self.http.close()
             raise ValueError("the relay's key is not the pinned one")
 
