@@ -27,6 +27,8 @@ package final class Channel {
     package private(set) var isHandshaking = false
     private var ssl: OpaquePointer?
     private var pin: Bytes?
+    /// It is given the server's certificate, before the chain is checked.
+    private var beforeChainCheck: ((OpaquePointer) -> Void)?
     private var isCorked = false
     /// After a fatal error OpenSSL forbids a farewell.
     private var isBroken = false
@@ -82,6 +84,34 @@ package final class Channel {
             literal.map { X509_VERIFY_PARAM_set1_ip_asc(checks, $0.host) }
             ?? X509_VERIFY_PARAM_set1_host(checks, name, name.utf8.count)
         guard result == 1 else { throw .badCertificate("no certificate can name this host") }
+    }
+
+    /// Puts `load` off until the server has shown a certificate for this host, since no authority could make another
+    /// one good. A relay's self-made certificate names no host.
+    func loadTrustOnDemand(_ load: @escaping () -> Void) {
+        guard let ssl else { return }
+        SSL_set_ex_data(ssl, 0, Unmanaged.passUnretained(self).toOpaque())
+        beforeChainCheck = { certificate in
+            if Self.names(certificate, hostOf: SSL_get0_param(ssl)) { load() }
+        }
+    }
+
+    private static func names(_ certificate: OpaquePointer, hostOf checks: OpaquePointer?) -> Bool {
+        if let host = X509_VERIFY_PARAM_get0_host(checks, 0) {
+            return X509_check_host(certificate, host, 0, 0, nil) == 1
+        }
+        guard let address = X509_VERIFY_PARAM_get1_ip_asc(checks) else { return false }
+        defer { CRYPTO_free(address, nil, 0) }
+        return X509_check_ip_asc(certificate, address, 0) == 1
+    }
+
+    /// OpenSSL's own check of a chain, for a client's context.
+    static func checkChain(_ check: OpaquePointer?) -> Int32 {
+        let ssl = X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx())
+        if let ssl, let owner = SSL_get_ex_data(OpaquePointer(ssl), 0), let leaf = X509_STORE_CTX_get0_cert(check) {
+            Unmanaged<Channel>.fromOpaque(owner).takeUnretainedValue().beforeChainCheck?(leaf)
+        }
+        return X509_verify_cert(check)
     }
 
     /// Returns what to wait for, or nil once the handshake is done and the server is the right one.

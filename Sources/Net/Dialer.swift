@@ -204,12 +204,10 @@ package final class Dialer {
     func secure(_ socket: Int32, for endpoint: Endpoint, goesOnUntrusted: Bool = false) throws(NetError) -> Channel {
         let channel = Channel(socket: socket)
         if endpoint.isPlain { return channel }
-        if goesOnUntrusted {
-            try? loadTrust()  // With no authorities, no chain is trusted.
-        } else if endpoint.pin == nil {
-            try loadTrust()
-        }
+        if endpoint.pin == nil, !goesOnUntrusted { try loadTrust() }
         try channel.startTLS(context, to: endpoint, goesOnUntrusted: goesOnUntrusted)
+        // With no authorities, no chain is trusted.
+        if goesOnUntrusted { channel.loadTrustOnDemand { [weak self] in try? self?.loadTrust() } }
         return channel
     }
 

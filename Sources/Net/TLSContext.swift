@@ -40,7 +40,9 @@ package final class TLSContext: @unchecked Sendable {
                 | Int(SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER) | Int(SSL_MODE_NO_AUTO_CHAIN))
         // Reading ahead saves a system call for each record. A server has many connections, so its buffers stay small.
         dyad_tls_set_read_ahead(context)
-        if role == .client { SSL_CTX_set_default_read_buffer_len(context, 4 * Channel.recordSize) }
+        guard role == .client else { return }
+        SSL_CTX_set_default_read_buffer_len(context, 4 * Channel.recordSize)
+        SSL_CTX_set_cert_verify_callback(context, { check, _ in Channel.checkChain(check) }, nil)
     }
 
     deinit { SSL_CTX_free(pointer) }
