@@ -10,7 +10,7 @@ extension PrintedCodeError {
             case .missing:
                 (
                     .codeMissing, "there is no pairing code in that text",
-                    "paste what 'dyad invite' printed; it starts with dyad1"
+                    "paste what 'dyad invite' printed; it starts with dyad1, or is four words"
                 )
             case .cut: (.codeCut, "the pairing code is too short: a part of it is missing", again)
             case .mistyped:

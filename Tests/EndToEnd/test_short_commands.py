@@ -60,9 +60,10 @@ def test_a_relay_that_lets_no_guest_in_is_warned_of(lab, command):
 def test_words_live_15_minutes_at_most_and_can_be_cancelled(lab, relay):
     alice, bob = lab.home(), lab.home()
     alice.run("invite", "bob", "--short", "--ttl", "16m", "--relay", relay.address, status=2)
-    code = alice.invite("bob", "--short", "--ttl", "15m", "--relay", relay.address)
+    done = alice.run("invite", "bob", "--short", "--ttl", "15m", "--no-wait", "--relay", relay.address)
+    assert "for 15m" in done.stderr and PROOF in done.stderr
     alice.run("invite", "bob", "--cancel")
-    assert bob.fails(4, "join", "alice", input=code) == "code-revoked"
+    assert bob.fails(4, "join", "alice", input=done.stdout) == "code-revoked"
 
 
 def test_words_alone_go_to_the_default_relay_and_say_so(lab, relay):

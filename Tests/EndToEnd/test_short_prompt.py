@@ -23,7 +23,7 @@ def joining(home, options="", **size):
 
 
 def pairs_with_no_wrong_guess(terminal, alice):
-    terminal.shows("exactly the same?")
+    assert "give up" not in terminal.shows("exactly the same?")
     terminal.enter("later")
     terminal.shows("restored 0")
     assert alice.alarms() == []
@@ -104,6 +104,7 @@ def test_words_may_be_entered_one_at_a_time(lab, relay):
         terminal.enter(words[count - 1])
         column = len(f"> {' '.join(words[:count])} ")
         eventually(lambda column=column: int(terminal.tmux("display-message", "-p", "#{cursor_x}")) == column)
+    terminal.shows("Type the rest")
     terminal.enter(words[3])
     pairs_with_no_wrong_guess(terminal, alice)
 

@@ -124,6 +124,7 @@ extension Invocation {
         let object: JSON = ["event": "code", "code": JSON(code), "expires": JSON(move.expires)]
         let warning = move.warning.map { [(key: "warning", value: JSON($0))] } ?? []
         try print(code: code, .object(object.members + warning), encoder: encoder)
+        if isShort, flag("no-wait"), !isJSON { say("\n" + Self.overheardWarning) }
     }
 
     /// Nil unless this device is part-way through a move, on that side of it.

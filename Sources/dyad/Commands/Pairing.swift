@@ -38,6 +38,7 @@ extension Command {
         if run.showsCodeToPerson, !isShort {
             run.say("\nFor four words that can be said aloud instead, invite with --short.")
         }
+        if isShort, !waits, !run.isJSON { run.say("\n" + Invocation.overheardWarning) }
         guard waits else { return }
         if !run.isJSON { run.say("\nWaiting for \(name)... (Ctrl-C revokes the code)") }
         let outcome: RPC.PairingOutcome

@@ -33,7 +33,9 @@ struct CodeEditor {
     mutating func submit(isLast: Bool) throws(Failure) -> GivenCode? {
         let text = draft.text
         do throws(GivenCode.Problem) {
-            return try GivenCode(findingIn: text)
+            let code = try GivenCode(findingIn: text)
+            (complaint, choices) = (nil, nil)
+            return code
         } catch {
             guard error.isSlip, !isLast, !text.trimmed.isEmpty, text.trimmed != refusedText else { throw error.failure }
             refusedText = text.trimmed
@@ -54,11 +56,18 @@ struct CodeEditor {
         case .short(.unknownWords):
             if let word = ShortCode.firstUnknownWord(in: draft.text) { draft.move(toScalar: word.upperBound) }
         case .short(.wordCount), .long(.missing):
+            if isStartOfWords { complaint = "A short code has four words. Type the rest, or press Enter to give up." }
             // Enter may have been meant to part one word from the next.
             draft.edit(.end)
             if draft.before.last?.isLetter == true { draft.edit(.text(" ")) }
         default: break
         }
+    }
+
+    private var isStartOfWords: Bool {
+        let words = draft.text.lowercased().split { !$0.isLetter }
+        return (1..<ShortCode.wordCount).contains(words.count)
+            && words.allSatisfy { WordList.indexOfWord(startingWith: String($0)) != nil }
     }
 
     // MARK: Completion
@@ -71,7 +80,7 @@ struct CodeEditor {
             let count = draft.text.split { !$0.isLetter }.count
             if draft.after.isEmpty, count < ShortCode.wordCount {
                 draft.edit(.text(draft.before.contains(" ") ? " " : "-"))
-            } else if isPasted, draft.after.isEmpty, count > ShortCode.wordCount {
+            } else if isPasted {
                 draft.edit(.text(" "))
             }
         } else if isPasted {
