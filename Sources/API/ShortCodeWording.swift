@@ -44,3 +44,16 @@ extension ShortCodeError {
             "words \(numbers.dropLast().joined(separator: ", ")) and \(last) of the short code are not in the word list"
     }
 }
+
+extension Failure {
+    /// The first release's daemon ignores the request for a short code, and finds no code in words.
+    package static var daemonLacksShortCodes: Self {
+        Self(
+            .failed, .version, "the daemon that is running is an older dyad, which has no short codes",
+            remedy: "end it with 'dyad stop', and run this again")
+    }
+}
+
+extension RPC.Invite.Result {
+    package var isShort: Bool { ShortCode.appears(in: pairingCode) }
+}

@@ -49,7 +49,10 @@ public struct Dyad: Sendable {
         let request = RPC.Invite(
             contact: name, relays: relays, ttl: life.map { Int($0.components.seconds) }, requirePQ: requirePostQuantum,
             wait: true, short: true)
-        return try await invite(request) { try await share($0.pairingCode, $0.warning) }
+        return try await invite(request) { invitation in
+            guard invitation.isShort else { throw DyadError(.daemonLacksShortCodes) }
+            try await share(invitation.pairingCode, invitation.warning)
+        }
     }
 
     private func invite(_ request: RPC.Invite, share: (RPC.Invite.Result) async throws -> Void) async throws -> Pairing

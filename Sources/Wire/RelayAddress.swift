@@ -26,12 +26,13 @@ package struct RelayAddress: Hashable, Sendable, CustomStringConvertible {
         token = nil
     }
 
-    private init(locationOf other: Self) {
+    /// The pin and the token must be another address's.
+    package init(locationOf other: Self, pin: Bytes? = nil, token: String? = nil) {
         host = other.host
         port = other.port
         prefix = other.prefix
-        pin = nil
-        token = nil
+        self.pin = pin
+        self.token = token
     }
 
     package var isLocal: Bool { port == 0 }

@@ -410,3 +410,14 @@ def test_a_binary_code_and_phrase_still_open_what_they_guard(lab, old_home):
     home.run("unlock", "--any-form", "--code-file", code)
     (other := lab.home()).run("vault", "restore", backup, "--any-form", "--phrase-file", phrase)
     assert items(home) == items(other) == ITEMS
+
+
+def test_short_codes_name_a_daemon_that_is_still_the_releases(lab, relay, old_home):
+    home = old_home()
+    home.run("relay", "add", relay.address)
+    home.program = BIN / "dyad"
+    for command in [("invite", "bob", "--short"), ("move", "receive", "--short"), ("join", "alice")]:
+        done = home.run(*command, input="maple-orbit-salt-wheel", status=1)
+        assert "dyad stop" in done.stderr and done.stdout == ""
+    assert "no unused code" in home.run("invite", "bob", "--cancel", status=2).stderr
+    assert home.one("move", "status")["state"] in ("none", "cancelled")

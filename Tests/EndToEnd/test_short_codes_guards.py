@@ -161,6 +161,22 @@ def test_a_known_relay_with_a_wrong_pin_gets_no_fallback(lab, homes, relay, use)
     assert front.requests == [] and set(bob.alarms()) == {"wrong-pin"}
 
 
+def test_a_token_that_is_given_without_a_pin_does_not_replace_a_known_pin(lab, homes, relay):
+    alice, bob = homes
+    bob.run("relay", "add", relay.address)
+    front, _ = stand_in_front(lab, relay, bob)
+    given = relay.address.split("#")[0] + "#token=sesame"
+    assert Joining(bob, offer(alice, relay)["code"], relay=given).failure() == (4, "wrong-pin")
+    assert front.requests == []
+
+
+def test_a_known_relay_does_not_stand_in_for_another_prefix(homes, relay):
+    alice, bob = homes
+    bob.run("relay", "add", relay.address)
+    assert Joining(bob, offer(alice, relay)["code"] + "/other").failure()[0] == 1
+    assert bob.run("contacts").stdout == ""
+
+
 def test_a_proxy_is_obeyed(lab, homes, relay):
     alice, bob = homes
     proxies = [RecordingProxy(lab), RecordingProxy(lab)]

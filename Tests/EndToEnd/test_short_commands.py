@@ -124,7 +124,7 @@ def test_a_slip_starts_no_daemon_and_is_not_repeated(lab, text, kind):
 
 def test_words_in_place_of_the_name_are_pointed_out(lab, relay):
     _, words, place = short_invitation(lab, relay)
-    for operands in [words, ["-".join(words)], [f"{'-'.join(words)}@{place}"]]:
+    for operands in [words, ["-".join(words)], [" ".join(words)], [", ".join(words)], [f"{'-'.join(words)}@{place}"]]:
         assert "NAME is missing" in lab.home().run("join", *operands, status=2).stderr
 
 

@@ -81,6 +81,27 @@ private let settings: [String: @Sendable (String) -> String] = [
         #expect(throws: ShortCodeError.badRelay) { try ShortCode(findingIn: text) }
     }
 
+    @Test(arguments: [
+        "@local\nhost:42601", "@localhost:42\n601", "@localhost: 42601", " at localhost port 42601", " @bob see you",
+    ])
+    func aRelayThatMayBeCutShortIsRefused(ending: String) throws {
+        let text = try sample(at: nil).text + ending
+        #expect(throws: ShortCodeError.badRelay) { try ShortCode(findingIn: text) }
+    }
+
+    @Test(arguments: ["\n@relay:42601", " at relay:42601"])
+    func aRelayOnItsOwnLineOrWithoutADotIsNotDropped(ending: String) throws {
+        #expect(try ShortCode(findingIn: sample(at: nil).text + ending) == sample(at: "relay:42601"))
+    }
+
+    @Test func aWordBeforeTheRelayNeverShiftsThePasswordIntoTheNameplate() throws {
+        #expect(try ShortCode(findingIn: "peace once jungle again").words.last == "again")
+        #expect(try ShortCode(findingIn: "picnic peace once jungle at relay.example").words.first == "picnic")
+        #expect(throws: ShortCodeError.ambiguous) {
+            try ShortCode(findingIn: "picnic peace once jungle again at relay.example")
+        }
+    }
+
     @Test func aWholeWordBeatsALongerOneThatStartsWithIt() {
         for (index, word) in WordList.words.enumerated() {
             #expect(WordList.indexOfWord(startingWith: word) == index)

@@ -15,9 +15,16 @@ enum JoinersRelay {
         guard let relay = named ?? given ?? usual else { return nil }
         // A whole address says how to verify its relay, and may bring the token that this device lacked.
         let whole = given.flatMap { $0 == $0.withoutPinAndToken ? nil : $0 }
-        let candidates = ([whole].compactMap(\.self) + known).filter { $0.authority == relay.authority }
-        let best = candidates.first { $0.prefix == relay.prefix } ?? candidates.first
-        self = best.map(Self.verified) ?? .unknown(relay)
+        let sameServer = ([whole].compactMap(\.self) + known).filter { $0.authority == relay.authority }
+        guard !sameServer.isEmpty else {
+            self = .unknown(relay)
+            return
+        }
+        // A key belongs to the server, and a token only to the relay behind one prefix.
+        let sameRelay = sameServer.filter { $0.prefix == relay.prefix }
+        let pin = (sameRelay + sameServer).lazy.compactMap(\.pin).first
+        let token = sameRelay.lazy.compactMap(\.token).first
+        self = .verified(RelayAddress(locationOf: relay, pin: pin, token: token))
     }
 
     var address: RelayAddress {

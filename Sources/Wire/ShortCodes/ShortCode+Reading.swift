@@ -34,6 +34,7 @@ extension ShortCode {
         for range in runs.compactMap({ $0.last?.relay }) { relays.insert(try Self.relay(at: typed.text(in: range))) }
         guard relays.count <= 1 else { throw .ambiguous }
         guard let code = Self(indices: run.compactMap(\.index), relay: relays.first) else { throw .checksum }
+        guard !typed.hasRival(of: run) else { throw .ambiguous }
         self = code
     }
 
@@ -99,6 +100,20 @@ extension TypedWords {
             ]
         }
         return shapes.first { !$0.isEmpty } ?? []
+    }
+
+    /// Whether the same words, shifted by a place or more, pass the checksum too. If that were the true code, this run's
+    /// nameplate would show the relay a part of its password.
+    fileprivate func hasRival(of run: Run) -> Bool {
+        guard run.dropFirst().contains(where: { $0.gap == .space }) else { return false }
+        let size = ShortCode.wordCount
+        let starts = (run.startIndex - size + 1..<run.endIndex).filter { $0 >= 0 && $0 != run.startIndex }
+        return starts.contains { start in
+            let rival = words[start...].prefix(size)
+            let indices = rival.compactMap(\.index)
+            return indices.count == size && rival.dropFirst().allSatisfy(\.gap.joins)
+                && rival.dropLast().allSatisfy { $0.relay == nil } && ShortCode(indices: indices, relay: nil) != nil
+        }
     }
 
     /// The longest runs whose gaps are all of one sort. A relay ends a run.

@@ -24,7 +24,7 @@ struct TypedWords {
         let index: Int?
         /// Its place among the text's scalars.
         let range: Range<Int>
-        /// The place of what follows its `@`.
+        /// The place of what follows its `@`. It is empty if that cannot be told from the text around it.
         let relay: Range<Int>?
     }
 
@@ -74,13 +74,16 @@ struct TypedWords {
     /// Takes `@RELAY`, or `at RELAY` as it is said, if one of them comes next.
     private mutating func takeRelay() -> Range<Int>? {
         let origin = position
-        _ = take(while: Self.isSpace)
+        let isSetOff = !take(while: \.properties.isWhitespace).isEmpty
         let sign = take { $0 == "@" || $0 == "＠" }
         let isSaid = sign.isEmpty && take(while: Self.isInWord).lowercased() == "at"
         if !sign.isEmpty || isSaid {
             _ = take(while: Self.isSpace)
             let range = takeLocation()
-            if !isSaid || Self.isEvidentHost(text(in: range)) { return range }
+            let isEvident = Self.isEvidentHost(text(in: range))
+            // An @ that stands apart may address a person, as in a chat.
+            let isDoubtful = isRestOfLocationNext || (isSetOff && !isEvident)
+            if !isSaid || isEvident { return isDoubtful ? range.prefix(0) : range }
         }
         position = origin
         return nil
@@ -98,6 +101,20 @@ struct TypedWords {
         return start..<position
     }
 
+    /// Whether a port, or the end of a host's name, follows behind a space or a line break.
+    private var isRestOfLocationNext: Bool {
+        let rest = scalars[position...].drop { $0 == ":" || $0 == "." }.drop(while: \.properties.isWhitespace)
+        let next = text(in: rest.prefix(while: Self.isInLocation).indices)
+        let name = next.prefix { $0 != "/" }.drop { $0 == ":" }
+        return UInt16(name) != nil || name.lowercased() == "port" || Self.isNameWithPort(name)
+    }
+
+    private static func isNameWithPort(_ text: Substring) -> Bool {
+        let parts = text.split(separator: ":")
+        return parts.count == 2 && !parts[0].contains("@") && parts[0].contains(where: \.isLetter)
+            && UInt16(parts[1]) != nil
+    }
+
     /// "At" is also followed by times and places, which are no hosts.
     private static func isEvidentHost(_ location: String) -> Bool {
         let labels = location.prefix { $0 != ":" && $0 != "/" }.split(separator: ".")
@@ -106,6 +123,7 @@ struct TypedWords {
             labels.count > 1 && last.count > 1 && last.allSatisfy(\.isLetter) && labels[0].contains(where: \.isLetter)
         let isAddress = labels.count == 4 && labels.allSatisfy { UInt8($0) != nil } || location.hasPrefix("[")
         return isName || isAddress || labels == ["localhost"] || location.hasPrefix("https://")
+            || isNameWithPort(location.prefix { $0 != "/" })
     }
 
     // MARK: Characters

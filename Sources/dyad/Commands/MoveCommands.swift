@@ -31,6 +31,10 @@ extension Command {
                     RPC.ReceiveMove(
                         relays: relays, noRelay: run.flag("no-relay"), ttl: Int(life.seconds),
                         requirePQ: run.flag("require-pq"), short: run.flag("short")))
+                if run.flag("short"), move?.pairingCode.map(ShortCode.appears) == false {
+                    try run.call(RPC.CancelMove())
+                    throw .daemonLacksShortCodes
+                }
             }
             let isShort = move?.pairingCode.map(ShortCode.appears) ?? run.flag("short")
             if isShort { try run.followGuesses() }

@@ -31,6 +31,10 @@ extension Command {
             RPC.Invite(
                 contact: name, relays: relays, noRelay: run.flag("no-relay"), ttl: Int(life.seconds),
                 exclusive: run.flag("exclusive"), requirePQ: run.flag("require-pq"), wait: waits, short: isShort))
+        if isShort, !invitation.decoded.isShort {
+            try run.call(RPC.CancelInvitation(contact: name))
+            throw .daemonLacksShortCodes
+        }
         if isShort, waits { try run.followGuesses() }
         invitation.warning.map(run.warn)
         if !run.isJSON { run.explainJoining(by: name, within: life) }
@@ -142,7 +146,7 @@ extension Invocation {
     /// Whether the operands of `join` start with the code, where the name belongs.
     fileprivate var startsWithCode: Bool {
         let name = operands[0]
-        if let code = try? GivenCode(findingIn: name), code.isWhole(in: name + "\n") { return true }
+        if (try? GivenCode(findingIn: name)) != nil { return true }
         if name.contains("@"), ShortCode.appears(in: name) { return true }
         // Four words, each an operand.
         return operands.count == ShortCode.wordCount

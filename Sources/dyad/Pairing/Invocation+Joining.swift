@@ -34,7 +34,9 @@ extension Invocation {
             let place = location.map { "at \($0)" } ?? "on the local network"
             return Failure(
                 .timedOut, .timeout, "nobody answered to those words \(place)",
-                remedy: "check the words and the relay with the other side, and that the code has not expired")
+                remedy:
+                    "check the words and the relay with the other side, and that the code has not expired; if a word was wrong, ask for a new code"
+            )
         }
     }
 
@@ -68,6 +70,7 @@ extension Invocation {
         setDeadline(ownDeadline ?? System.now + Joining.patience)
         defer { setDeadline(ownDeadline) }
         do throws(Failure) { return try call(method) } catch {
+            if joining.code.isShort, error.kind == .codeMissing { throw .daemonLacksShortCodes }
             throw error.status == .timedOut ? joining.silence : error
         }
     }
