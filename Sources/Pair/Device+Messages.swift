@@ -107,8 +107,7 @@ extension Device {
     package func markRead(_ id: MessageID, from contact: Contact.ID? = nil) -> Contact.ID? {
         for candidate in contact.map({ [$0] }) ?? Array(withUnread)
         where conversation(with: candidate)?.isUnread(id) == true {
-            peers[candidate]?.markRead(id)
-            keyHolders[candidate]?.markRead(id)
+            if let peer = peers[candidate] { peer.markRead(id) } else { keyHolders[candidate]?.markRead(id) }
             return candidate
         }
         return nil

@@ -31,6 +31,26 @@ import Wire
         }
     }
 
+    @Test(arguments: UInt64(0)..<8)
+    func aReadLogHoldsExactlyWhatWasReadInARowOrNot(seed: UInt64) throws {
+        let dice = SeededEntropy(seed)
+        var log = ReadLog()
+        var read: Set<MessageID> = []
+        var next = MessageID(run: 0, number: 1)
+        for run: RunID in [0, 1] { log.noteLetter(of: run, on: 1) }
+        for _ in 0..<40 {
+            if dice.chance(percent: 20) { next = MessageID(run: dice.pick([0, 1]), number: UInt64(dice.below(60))) }
+            log.noteStored()
+            log.insert(next.number..<next.number + 1, of: next.run, on: 1)
+            #expect(log.hasChanged)
+            read.insert(next)
+            next = MessageID(run: next.run, number: next.number + 1)
+        }
+        let all = (0..<200 as Range<UInt64>).map { MessageID(run: $0 % 2, number: $0 / 2) }
+        let stored = try ReadLog(log.encoded)
+        #expect(Set(all.filter(log.contains)) == read && Set(all.filter(stored.contains)) == read)
+    }
+
     @Test(arguments: [true, false])
     func noLetterKeepsAHomeFromOpening(isWithdrawal: Bool) throws {
         let pair = try Pair()

@@ -12,11 +12,21 @@ struct ReadLog {
         var day: Int64
     }
 
+    /// Numbers of one run that were read in a row on one day. Most reading only makes it longer, which is far cheaper
+    /// than a change to a `RangeSet`.
+    private struct Streak {
+        let run: RunID
+        let day: Int64
+        var numbers: Range<UInt64>
+    }
+
     private static let unstoredRunLimit = 8
     /// A stored range ends below 2^56, so the very last number is remembered only while the daemon runs.
     private static let storable: Range<UInt64> = 0..<(1 << 56) - 1
 
     private var runs: [RunID: Run] = [:]
+    /// It goes on from a range that is in `runs` already.
+    private var streak: Streak?
     /// Those of `runs` that have left no letter, oldest first.
     private var unstored: [RunID] = []
     /// Whether `encoded` has changed since `noteStored`.
@@ -24,9 +34,28 @@ struct ReadLog {
 
     init() {}
 
-    func contains(_ id: MessageID) -> Bool { runs[id.run]?.numbers.contains(id.number) ?? false }
+    func contains(_ id: MessageID) -> Bool {
+        if let streak, streak.run == id.run, streak.numbers.contains(id.number) { return true }
+        return runs[id.run]?.numbers.contains(id.number) ?? false
+    }
 
     mutating func insert(_ numbers: Range<UInt64>, of run: RunID, on day: Int64) {
+        if let streak, streak.run == run, streak.day == day, streak.numbers.upperBound == numbers.lowerBound {
+            self.streak?.numbers = streak.numbers.lowerBound..<numbers.upperBound
+        } else {
+            endStreak()
+            record(numbers, of: run, on: day)
+            if !numbers.isEmpty { streak = Streak(run: run, day: day, numbers: numbers) }
+        }
+        if !unstored.contains(run) { hasChanged = true }
+    }
+
+    private mutating func endStreak() {
+        let ended = streak.take()
+        if let ended { runs[ended.run]?.numbers.insert(contentsOf: ended.numbers) }
+    }
+
+    private mutating func record(_ numbers: Range<UInt64>, of run: RunID, on day: Int64) {
         if runs[run] == nil {
             unstored.append(run)
             if unstored.count > Self.unstoredRunLimit { runs[unstored.removeFirst()] = nil }
@@ -34,7 +63,6 @@ struct ReadLog {
         runs[run, default: Run(day: day)].numbers.insert(contentsOf: numbers)
         halveIfOverLimit(run)
         keep(run, through: day)
-        if !unstored.contains(run) { hasChanged = true }
     }
 
     /// The run has left a letter on that day.
@@ -49,6 +77,7 @@ struct ReadLog {
     mutating func noteStored() { hasChanged = false }
 
     mutating func forget(before day: Int64) {
+        endStreak()
         let old = runs.filter { $0.value.day < day && !unstored.contains($0.key) }
         for run in old.keys { runs[run] = nil }
         if old.values.contains(where: { !$0.numbers.isEmpty }) { hasChanged = true }
@@ -56,6 +85,7 @@ struct ReadLog {
 
     /// Forgets the oldest runs that exceed the limit.
     mutating func trim() {
+        endStreak()
         var excess = runs.reduce(-LetterLimits.storedRanges) { sum, run in
             unstored.contains(run.key) ? sum : sum + run.value.numbers.ranges.count
         }
@@ -88,8 +118,10 @@ struct ReadLog {
 
     /// Each run is `run (8) || varint day || varint count || ( varint gap || varint length )*`.
     var encoded: Bytes {
+        var whole = self
+        whole.endStreak()
         var bytes = Bytes()
-        for (id, run) in storedRuns {
+        for (id, run) in whole.storedRuns {
             bytes.append(bigEndian: id)
             bytes.append(varint: UInt64(clamping: run.day))
             bytes.append(ranges: run.numbers.ranges.map { $0.clamped(to: Self.storable) }.filter { !$0.isEmpty })
