@@ -108,10 +108,16 @@ package struct MessageID: Hashable, Sendable, CustomStringConvertible {
     }
 
     package init?(_ text: String) {
-        let parts = text.trimmed.utf8.split(separator: UInt8(ascii: "-")).map { String(decoding: $0, as: UTF8.self) }
-        guard parts.count == 2, let run = RunID(parts[0], radix: 16), let number = UInt64(parts[1]) else {
-            return nil
-        }
+        // Every acknowledgement brings ids, and nearly all need no trimming.
+        guard let id = Self(exactly: text) ?? Self(exactly: text.trimmed) else { return nil }
+        self = id
+    }
+
+    private init?(exactly text: String) {
+        guard let dash = text.utf8.firstIndex(of: UInt8(ascii: "-")),
+            let run = RunID(Substring(text.utf8[..<dash]), radix: 16),
+            let number = UInt64(Substring(text.utf8[dash...].dropFirst()))
+        else { return nil }
         self.init(run: run, number: number)
     }
 
