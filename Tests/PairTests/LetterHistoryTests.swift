@@ -13,7 +13,8 @@ import Testing
         #expect(throws: Never.self) { try LetterScenario.run(seed: seed) }
     }
 
-    @Test func aDayThatOnlyANoticeNamesGetsALook() {
-        #expect(throws: Never.self) { try LetterScenario.run(seed: 12254) }
+    @Test(arguments: [12254, 61332] as [UInt64])
+    func aDayThatAWrongClockHidGetsALook(seed: UInt64) {
+        #expect(throws: Never.self) { try LetterScenario.run(seed: seed) }
     }
 }

@@ -20,6 +20,8 @@ enum LetterLimits {
     /// What one request posts, though always one letter. It is under the body limits that proxies have by default.
     static let batchSize = 256 << 10
 
+    /// The calendar is read this often at least, and at most once a second for a contact that is busy.
+    static let calendarInterval = Duration.minutes(10)
     /// How long a message waits for an absent contact before it is left by itself.
     static let patience = Duration.seconds(4)
     /// How long a letter that was left on request waits for its predecessor.

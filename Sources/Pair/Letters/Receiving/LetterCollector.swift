@@ -22,8 +22,8 @@ final class LetterCollector {
     /// By letterbox, day and relay, in the order in which they became of interest.
     private var pairs: [QueuePair] = []
     private var needsRecovery = true
-    /// What day it was by our clock in the last turn.
-    private var today: Int64?
+    /// When the calendar was last read.
+    private var lastReading: Moment?
     /// Notices that have come, each with the relay that brought it.
     private var notices: [(notice: LetterNotice, relay: RelayAddress)] = []
 
@@ -127,12 +127,9 @@ final class LetterCollector {
                 for relay in relays { _ = pair(of: own, day: day, relay: relay) }
             }
         }
-        // A day's queues are known an hour before it begins. Only sleep or a step of the clock brings one that has
-        // begun, and its letters may have been noticed, or half fetched, before.
-        if let today, today != context.now.day, pairs[knownCount...].contains(where: { $0.day <= context.now.day }) {
-            needsRecovery = true
-        }
-        today = context.now.day
+        // A day that sleep or a step of the clock brings may have letters that were noticed, or half fetched, before.
+        if pairs.count > knownCount, let lastReading, hasJumped(since: lastReading) { needsRecovery = true }
+        lastReading = context.now
         let ended = pairs.filter { pair in
             guard let own = letterboxes.first(where: { $0.id == pair.letterbox.id }), pair.day >= own.keyDay,
                 relays.contains(pair.relay)
@@ -144,6 +141,12 @@ final class LetterCollector {
             pairs.removeAll { $0 === old }
             pairs.first { $0.letterbox == old.letterbox && relays.contains($0.relay) }?.adopt(from: old)
         }
+    }
+
+    /// Whether the clock was stepped, or went on for longer than a device that is awake lets pass between two readings.
+    private func hasJumped(since reading: Moment) -> Bool {
+        let passed = Duration.seconds(context.now.unixTime - reading.unixTime)
+        return abs((passed - (now - reading.instant)).seconds) > 2 || passed > LetterLimits.calendarInterval * 2
     }
 
     private func followNotices(_ letterboxes: [OwnLetterbox], relays: [RelayAddress]) {

@@ -12,8 +12,6 @@ final class LetterReceiver {
     private static let writeDelay = Duration.milliseconds(100)
     private static let writePause = Duration.seconds(1)
     private static let storeRetryPause = Duration.seconds(5)
-    /// The calendar is read this often at least, and at most once a second for a contact that is busy.
-    private static let calendarInterval = Duration.minutes(10)
 
     private let kind: Letterbox.Kind
     private let conversation: Conversation
@@ -99,7 +97,7 @@ final class LetterReceiver {
         var deadline = show()
         deadline = earliest(deadline, collect(stored.own, relays: relays, for: party))
         deadline = earliest(deadline, keep(stored, relays: relays, store: store))
-        if !stored.own.isEmpty { deadline = earliest(deadline, now + Self.calendarInterval) }
+        if !stored.own.isEmpty { deadline = earliest(deadline, now + LetterLimits.calendarInterval) }
         lastTurn = (context.now.unixTime, deadline)
         return deadline
     }
