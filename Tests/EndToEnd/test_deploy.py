@@ -94,10 +94,19 @@ def start_nginx_as_documented(lab):
     return start_nginx(lab, main.read_text())
 
 
+def completes_handshake():
+    try:
+        NamedConnection(443).close()
+    except OSError:
+        return False
+    return True
+
+
 def start_caddy(lab):
     env = {"DYAD_HOST": "localhost", "HOME": str(folder := lab.path("caddy"))}
     process = lab.spawn([shutil.which("caddy"), "run", "--config", DEPLOY / "Caddyfile"], env=env)
-    eventually(lambda: list(folder.rglob("localhost.crt")))
+    # It writes its certificate a moment before it can use it.
+    eventually(completes_handshake)
     return process, next(folder.rglob("root.crt"))
 
 
@@ -123,7 +132,7 @@ def test_a_pair_converses_through_a_proxy_that_logs_nothing(isolated, lab, start
 
     # A failed request is what tempts a proxy to log.
     relay.kill()
-    assert "status 502" in eventually(lambda: alice.peer["stuck"])
+    eventually(lambda: "status 502" in (alice.peer["stuck"] or ""))
     assert alice.fails(1, "relay", "test", ADDRESS) == "relay-unreachable"
     relay.start()
     converse(alice, bob)

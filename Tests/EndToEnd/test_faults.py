@@ -74,19 +74,22 @@ def test_no_answer_makes_the_daemon_spin_and_it_recovers(lab, proxy, kind):
 
 
 def silence_next_poll(proxy, home):
-    """Returns once that poll is hanging."""
-    hung = []
+    """Returns once that poll is hanging. Within an hour of midnight UTC there is one for each of two days."""
+    hung = {}
+    polls = 2 if abs((time.time() + 43200) % 86400 - 43200) < 3590 else 1
 
     def behaviour(exchange):
-        if exchange.wait and not hung:
-            hung.append(time.monotonic())
+        queue = exchange.head.lower().partition(b"dyad-queue:")[2].split()[0]
+        if exchange.wait and queue not in hung and len(hung) < polls:
+            hung[queue] = time.monotonic()
             return exchange.hang()
         faithful(exchange)
 
     home.run("stop")
     proxy.behaviour = behaviour
     home.run("contacts")
-    return eventually(lambda: hung)[0]
+    eventually(lambda: len(hung) >= polls)
+    return min(hung.values())
 
 
 def test_a_silent_poll_is_replaced_within_its_wait_and_ten_seconds(lab, proxy):

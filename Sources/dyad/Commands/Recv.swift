@@ -158,7 +158,11 @@ private final class Receiver {
 
     private func acknowledge(_ ids: [String]) throws(Failure) {
         guard !peeks, !ids.isEmpty || hasUnconfirmedAck else { return }
-        try callInAnyCase(RPC.Acknowledge(ids: ids))
+        do throws(Failure) {
+            try callInAnyCase(RPC.Acknowledge(ids: ids))
+        } catch  where error.kind == .moving && ids.isEmpty {
+            // The daemon has seen the earlier acknowledgement, and a move that waited for it has gone on.
+        }
         hasUnconfirmedAck = false
     }
 
