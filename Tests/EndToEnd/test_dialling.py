@@ -79,6 +79,8 @@ def test_with_more_contacts_than_descriptors_the_daemon_answers_warns_and_serves
 
 def test_a_restart_on_a_slow_line_makes_each_connection_once(slow):
     alice, bob = slow.home(), slow.home()
+    # Letterboxes have queues of their own, and how many have been looked at by the end depends on timing.
+    alice.run("config", "set", "letters", "off")
     names = pair_many(bob, alice, slow.relay(), 40)
     alice.run("stop")
     alice.device.reshape(rate=1e6, delay=0.05)
